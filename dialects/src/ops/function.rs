@@ -1,0 +1,66 @@
+//! Modules, functions and calls.
+
+use super::{Builder, types_of};
+use crate::ir::{Attr, Block, Op, Region, Type, Value};
+
+impl Op {
+    /// The functions of a module.
+    pub fn functions(self) -> Vec<Op> {
+        self.body().ops().into_iter().filter(|op| op.name() == "func.func").collect()
+    }
+
+    /// A function of a module, by a linear search.
+    pub fn function(self, name: &str) -> Option<Op> {
+        self.functions().into_iter().find(|function| function.symbol_name() == name)
+    }
+
+    pub fn symbol_name(self) -> &'static str {
+        self.str_attr("sym_name").unwrap_or_default()
+    }
+
+    pub fn is_public(self) -> bool {
+        self.str_attr("sym_visibility").is_none_or(|visibility| visibility == "public")
+    }
+
+    /// The argument and result types of a function.
+    pub fn signature(self) -> (Vec<Type>, Vec<Type>) {
+        self.attr("function_type").and_then(Attr::as_type).and_then(Type::as_function).unwrap_or_default()
+    }
+
+    /// Sets a function's type from its body. Attribute lists whose length no longer fits are emptied.
+    pub fn update_signature(self) {
+        let (inputs, results) = (types_of(&self.body().arguments()), types_of(&self.body().returned()));
+        self.set_attr("function_type", Attr::of_type(Type::function(&inputs, &results)));
+        for (name, count) in [("arg_attrs", inputs.len()), ("res_attrs", results.len())] {
+            if self.attr(name).and_then(Attr::as_array).is_some_and(|list| list.len() != count) {
+                self.set_attr(name, Attr::array(&vec![Attr::dictionary(&[]); count]));
+            }
+        }
+    }
+
+    /// `stem`, with a number if the module already has a symbol of that name.
+    pub fn fresh_symbol(self, stem: &str) -> String {
+        let taken: rustc_hash::FxHashSet<&str> = self.body().ops().into_iter().map(Op::symbol_name).collect();
+        let numbered = (1..).map(|number| format!("{stem}_{number}"));
+        [stem.to_owned()].into_iter().chain(numbered).find(|name| !taken.contains(name.as_str())).expect("endless")
+    }
+}
+
+impl Builder {
+    /// A private function that returns what `body` gives.
+    pub fn function(&self, name: &str, arguments: &[Type], body: impl FnOnce(&Builder, &[Value]) -> Vec<Value>) -> Op {
+        let block = Block::new(arguments, self.loc);
+        let attrs = [("sym_name", Attr::string(name)), ("sym_visibility", Attr::string("private"))];
+        let function = self.op("func.func", &[], &[], &attrs, &[Region::new(&[block])]);
+        let inner = Builder::at_end(block, self.loc);
+        let results = body(&inner, &block.arguments());
+        inner.op("func.return", &results, &[], &[], &[]);
+        function.update_signature();
+        function
+    }
+
+    pub fn call(&self, function: Op, arguments: &[Value]) -> Vec<Value> {
+        let callee = [("callee", Attr::symbol(function.symbol_name()))];
+        self.op("func.call", arguments, &function.signature().1, &callee, &[]).results()
+    }
+}

@@ -1,0 +1,22 @@
+//! The ops of the `stablehlo`, `chlo`, `check`, `gradient` and `hloc` dialects.
+//!
+//! To add an op, add a line to [`table`]. If passes need its attributes, give it a [`Kind`] too.
+
+mod builder;
+mod control;
+mod decode;
+mod elementwise;
+mod encode;
+mod function;
+mod kernel;
+mod kind;
+mod record;
+mod shaping;
+pub mod table;
+
+pub use builder::Builder;
+pub use control::types_of;
+pub use elementwise::{BinaryOp, Direction, UnaryOp};
+pub use kernel::{Kernel, wrap_in_kernel};
+pub use kind::*;
+pub use record::{Record, enum_attr, enum_value};

@@ -1,0 +1,1 @@
+//! The `normalize` and `legalize` stages.
