@@ -1,0 +1,172 @@
+//! Leaves only constants and elementwise ops on single elements in the regions of reductions, scatters and sorts.
+//!
+//! An op whose region holds anything else, or uses a value computed outside, becomes a `while` loop around it.
+
+use hloc_dialects::ir::{Element, Literal, Op, Shape, Value};
+use hloc_dialects::ops::{Builder, Gather, Kind, Padding, Scatter, Slice, Window};
+use hloc_dialects::{Result, refuse};
+
+use crate::math::term::Term;
+use crate::regions::{self, map};
+use crate::rewrite::{Replacement, flatten, read_at, replace_ops, take, write_at};
+
+pub fn expand_reducers(module: Op) -> Result<()> {
+    replace_ops(module, expand)
+}
+
+pub fn has_scalar_regions(kind: &Kind) -> bool {
+    matches!(
+        kind,
+        Kind::Reduce { .. } | Kind::ReduceWindow(_) | Kind::Scatter(_) | Kind::SelectAndScatter(_) | Kind::Sort { .. }
+    )
+}
+
+fn expand(b: &Builder, op: Op) -> Replacement {
+    let kind = op.kind();
+    if !has_scalar_regions(&kind) {
+        return Ok(None);
+    }
+    op.blocks().into_iter().for_each(regions::tidy);
+    if op.blocks().into_iter().all(regions::is_elementwise) && op.captures().is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(match kind {
+        Kind::Reduce { axes } => reduce(b, op, &axes),
+        Kind::ReduceWindow(window) => reduce_window(b, op, &window),
+        Kind::Scatter(dims) => scatter(b, op, &dims),
+        Kind::Sort { axis, .. } => sort(b, op, axis),
+        _ => refuse!(op, "the regions of {} may hold only elementwise ops on their arguments", op.name()),
+    }))
+}
+
+/// Combines the initial values with the `count` sets of tensors that `next` gives.
+fn accumulate(b: &Builder, op: Op, count: i64, next: impl FnOnce(&Builder, Value) -> Vec<Value>) -> Vec<Value> {
+    let shape = op.result(0).shape();
+    let inits: Vec<Value> =
+        op.operands()[op.result_count()..].iter().map(|&init| b.broadcast(init, &shape.dims, &[])).collect();
+    if count == 0 || shape.count() == 0 {
+        return inits;
+    }
+    b.for_loop(b.index(count), &inits, |b, step, sums| map(b, op.body(), &[sums, &next(b, step)].concat()))
+}
+
+fn reduce(b: &Builder, op: Op, axes: &[usize]) -> Vec<Value> {
+    let dims = op.operand(0).dims();
+    let (mut order, kept): (Vec<usize>, Vec<usize>) = (0..dims.len()).partition(|axis| axes.contains(axis));
+    let count = order.iter().map(|&axis| dims[axis]).product();
+    order.extend(kept);
+    let rows = |&x: &Value| b.reshape(b.transpose(x, &order), &[vec![count], op.result(0).dims()].concat());
+    let inputs: Vec<Value> = op.operands()[..op.result_count()].iter().map(rows).collect();
+    accumulate(b, op, count, |b, row| inputs.iter().map(|&x| read_at(b, x, 0, row)).collect())
+}
+
+fn reduce_window(b: &Builder, op: Op, window: &Window) -> Vec<Value> {
+    let (low, high) = window.padding.iter().copied().unzip();
+    let padding = Padding { low, high, interior: window.base_dilations.iter().map(|dilation| dilation - 1).collect() };
+    let count = op.result_count();
+    let spans: Vec<i64> =
+        op.result(0).dims().iter().zip(&window.strides).map(|(size, stride)| (size - 1) * stride + 1).collect();
+    let offsets = Shape::new(&window.sizes, Element::I64);
+    accumulate(b, op, offsets.count(), |inner, step| {
+        let start = |(axis, stride): (usize, i64)| {
+            (Term::new(inner, step) / stride as u64 % window.sizes[axis] as u64 * window.window_dilations[axis] as u64)
+                .value
+        };
+        let starts: Vec<Value> = offsets.strides().into_iter().enumerate().map(start).collect();
+        let every = Slice { starts: vec![0; spans.len()], limits: spans.clone(), strides: window.strides.clone() };
+        let padded = (0..count).map(|index| b.pad(op.operand(index), op.operand(count + index), padding.clone()));
+        padded.map(|x| inner.strided_slice(inner.dynamic_slice(x, &starts, &spans), every.clone())).collect()
+    })
+}
+
+/// For each update, the flat position of its element in the input, and whether that is inside the input.
+fn destinations(b: &Builder, op: Op, dims: &Scatter) -> (Value, Value) {
+    let (input, count) = (op.operand(0).shape(), op.result_count());
+    let updates = op.operand(count + 1).shape().with_element(Element::I64);
+    let mut indices = op.operand(count);
+    if dims.index_vector_dim == indices.rank() {
+        indices = b.reshape(indices, &[indices.dims(), vec![1]].concat());
+    }
+    let batch_axes: Vec<usize> = (0..updates.rank()).filter(|axis| !dims.update_window_dims.contains(axis)).collect();
+    let along = |axis: usize| Term::new(b, b.iota(&updates, axis));
+    let mut position = Term::new(b, b.full(&updates, 0.0));
+    let mut inside = position.eq(0);
+    for (axis, stride) in input.strides().into_iter().enumerate() {
+        let find = |axes: &[usize]| axes.iter().position(|&other| other == axis);
+        let mut coordinate = position.like(0);
+        if let Some(component) = find(&dims.scatter_dims_to_operand_dims) {
+            let starts = take(b, indices, dims.index_vector_dim, component as i64);
+            coordinate = Term::new(b, b.broadcast(starts, &updates.dims, &batch_axes)).convert(Element::I64);
+        }
+        if let Some(batch) = find(&dims.input_batching_dims).map(|pair| dims.scatter_indices_batching_dims[pair]) {
+            coordinate = along(batch_axes[batch - usize::from(batch > dims.index_vector_dim)]);
+        }
+        if let Some(window) = find(&dims.window_axes(input.rank())) {
+            coordinate = coordinate + along(dims.update_window_dims[window]);
+        }
+        inside = inside & coordinate.ge(0) & coordinate.lt(input.dims[axis] as u64);
+        position = position + coordinate * stride as u64;
+    }
+    (flatten(b, position.value), flatten(b, inside.value))
+}
+
+fn scatter(b: &Builder, op: Op, dims: &Scatter) -> Vec<Value> {
+    let (operands, count) = (op.operands(), op.result_count());
+    let flat = |values: &[Value]| values.iter().map(|&x| flatten(b, x)).collect::<Vec<_>>();
+    let (inputs, updates) = (flat(&operands[..count]), flat(&operands[count + 1..]));
+    if inputs[0].dims() == [0] || updates[0].dims() == [0] {
+        return operands[..count].to_vec();
+    }
+    let (positions, inside) = destinations(b, op, dims);
+    let results = b.for_loop(b.index(updates[0].dims()[0]), &inputs, |b, step, targets| {
+        let (position, is_inside) = (read_at(b, positions, 0, step), read_at(b, inside, 0, step));
+        let old: Vec<Value> = targets.iter().map(|&x| read_at(b, x, 0, position)).collect();
+        let both: Vec<Value> = old.iter().copied().chain(updates.iter().map(|&x| read_at(b, x, 0, step))).collect();
+        let new = b.if_else(is_inside, |b| b.inline(op.body(), &both), |_| old);
+        targets.iter().zip(new).map(|(&x, new)| write_at(b, x, 0, position, new)).collect()
+    });
+    results.into_iter().map(|x| b.reshape(x, &operands[0].dims())).collect()
+}
+
+/// A bitonic network in which every comparison puts the lesser element first, so that it sorts any length.
+/// Ties go by the original position.
+fn sort(b: &Builder, op: Op, axis: usize) -> Vec<Value> {
+    let shape = op.operand(0).shape();
+    let length = shape.dims[axis];
+    if length < 2 || shape.count() == 0 {
+        return op.operands();
+    }
+    let levels = (length as u64).next_power_of_two().ilog2();
+    let stage = |level: u32| [(2 << level) - 1].into_iter().chain((0..level).rev().map(|bit| 1 << bit));
+    let masks: Vec<i64> = (0..levels).flat_map(stage).collect();
+    let table = b.constant(Literal::from_ints(&Shape::new(&[masks.len() as i64], Element::I64), &masks));
+    let mut slice_sizes = shape.dims.clone();
+    slice_sizes[axis] = 1;
+    let along_axis = Gather {
+        offset_dims: (0..shape.rank()).filter(|&other| other != axis).collect(),
+        collapsed_slice_dims: vec![axis],
+        start_index_map: vec![axis],
+        index_vector_dim: 1,
+        slice_sizes,
+        ..Gather::default()
+    };
+    let origins = b.iota(&shape.with_element(Element::I64), axis);
+    let mut sorted =
+        b.for_loop(b.index(masks.len() as i64), &[op.operands(), vec![origins]].concat(), |b, step, own| {
+            let here = Term::new(b, b.iota(&Shape::new(&[length], Element::I64), 0));
+            let there = here ^ Term::new(b, b.broadcast(read_at(b, table, 0, step), &[length], &[]));
+            let there = there.except(there.ge(length as u64), here);
+            let other: Vec<Value> = own.iter().map(|&x| b.gather(x, there.value, along_axis.clone())).collect();
+            let precedes = |x: &[Value], y: &[Value]| {
+                let sides: Vec<Value> = (0..op.operand_count()).flat_map(|index| [x[index], y[index]]).collect();
+                Term::new(b, map(b, op.body(), &sides)[0])
+            };
+            let (forwards, backwards) = (precedes(own, &other), precedes(&other, own));
+            let was_first = Term::new(b, b.lt(own[op.operand_count()], other[op.operand_count()]));
+            let belongs_first = forwards.except(forwards.eq(backwards), was_first);
+            let stays = belongs_first.eq(Term::new(b, b.broadcast(here.lt(there).value, &shape.dims, &[axis])));
+            own.iter().zip(other).map(|(&own, other)| b.select(stays.value, own, other)).collect()
+        });
+    sorted.pop();
+    sorted
+}

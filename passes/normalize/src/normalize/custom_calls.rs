@@ -1,0 +1,142 @@
+//! Replaces the custom calls that stand for ordinary ops, and the markers that mean nothing on one device.
+//! Linear algebra has its own pass; the calls that carry shapes belong to `shapes`.
+
+use hloc_dialects::ir::{Attr, Element, Op, Value};
+use hloc_dialects::ops::{Builder, Kind, types_of};
+use hloc_dialects::{Result, refuse};
+
+use crate::KEEP_SHARDING;
+use crate::rewrite::{Replacement, one, replace_ops};
+
+/// Calls that pass their operands on, and say only where these should live.
+const MARKERS: &[&str] = &[
+    "Sharding",
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+    "LayoutConstraint",
+    "MoveToDevice",
+    "MoveToHost",
+    "annotate_device_placement",
+    "xla.sdy.FuncResultSharding",
+    "xla.sdy.GlobalToLocalShape",
+    "xla.sdy.LocalToGlobalShape",
+    "xla.sdy.PropagationBarrier",
+];
+
+/// The CHLO functions that arrive as composites or custom calls.
+const FUNCTIONS: &[&str] = &[
+    "acos",
+    "acosh",
+    "asin",
+    "asinh",
+    "atan",
+    "atanh",
+    "bessel_i1e",
+    "cosh",
+    "digamma",
+    "erf",
+    "erf_inv",
+    "erfc",
+    "lgamma",
+    "sinh",
+    "square",
+    "tan",
+];
+
+const CHECKS: &[&str] = &["check.expect_eq", "check.expect_almost_eq", "check.expect_close"];
+
+fn function_name(target: &str) -> Option<&str> {
+    match target {
+        "TopK" | "mhlo.topk" => Some("top_k"),
+        _ => {
+            let name = target.strip_prefix("mhlo.").or_else(|| target.strip_prefix("cpu_")?.strip_suffix("_ffi"))?;
+            FUNCTIONS.contains(&name).then_some(name)
+        }
+    }
+}
+
+pub fn is_known(target: &str) -> bool {
+    MARKERS.contains(&target)
+        || CHECKS.contains(&target)
+        || function_name(target).is_some()
+        || ["ApproxTopK", "AllocateBuffer"].contains(&target)
+}
+
+pub fn expand_custom_calls(module: Op) -> Result<()> {
+    let keep_sharding = module.attr(KEEP_SHARDING).is_some();
+    replace_ops(module, |b, op| match if keep_sharding { None } else { on_one_device(b, op)? } {
+        None => expand(b, op),
+        replaced => Ok(replaced),
+    })
+}
+
+/// The CHLO op of this name on the operands of `op`, if their types fit it.
+pub fn as_chlo(b: &Builder, op: Op, name: &str, attributes: Option<Attr>) -> Option<Vec<Value>> {
+    let [x] = op.operands()[..] else { return None };
+    let (shape, results) = (x.ty().shape()?, op.result_types());
+    if name == "top_k" && results.len() == 2 {
+        let (values, indices) = (results[0].shape()?, results[1].shape()?);
+        let (&k, rows) = values.dims.split_last()?;
+        let (&length, operand_rows) = shape.dims.split_last()?;
+        let largest = attributes.and_then(|attributes| attributes.get("largest")?.as_bool()).unwrap_or(true);
+        let fits = rows == operand_rows && k >= 0 && (length < 0 || k <= length) && values.element == shape.element;
+        let fits = fits && largest && indices == values.with_element(Element::I32) && !shape.element.is_complex();
+        return fits.then(|| b.create(&Kind::TopK { k }, &[x], &results, &[]).results());
+    }
+    let fits = FUNCTIONS.contains(&name) && results == [x.ty()] && shape.element.is_float();
+    fits.then(|| b.op(&format!("chlo.{name}"), &[x], &results, &[], &[]).results())
+}
+
+fn on_one_device(b: &Builder, op: Op) -> Replacement {
+    match op.kind() {
+        Kind::Other("stablehlo.replica_id" | "stablehlo.partition_id") => one(b.scalar(Element::U32, 0.0)),
+        Kind::CustomCall { target } if MARKERS.contains(&target) => {
+            if types_of(&op.operands()) != op.result_types() {
+                refuse!(op, "@{target} splits its data over several devices, but a CPU object runs on one");
+            }
+            Ok(Some(op.operands()))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn expand(b: &Builder, op: Op) -> Replacement {
+    let Kind::CustomCall { target } = op.kind() else { return Ok(None) };
+    let (operands, results) = (op.operands(), op.result_types());
+    let replacement = match target {
+        "ApproxTopK" => approximate_top_k(b, op),
+        "AllocateBuffer" if results.len() == 1 => return one(b.full(&op.result(0).shape(), 0.0)),
+        _ if CHECKS.contains(&target) => {
+            (operands.len() == 2 && operands[0].ty() == operands[1].ty() && results.is_empty())
+                .then(|| b.op(target, &operands, &[], &[], &[]).results())
+        }
+        _ => match function_name(target) {
+            Some(name) => as_chlo(b, op, name, op.attr("mhlo.attributes")),
+            None => return Ok(None),
+        },
+    };
+    match replacement {
+        None => refuse!(op, "the operands, results or attributes of this custom call do not fit @{target}"),
+        replaced => Ok(replaced),
+    }
+}
+
+/// An exact answer meets any recall target: sort with the call's comparator, and keep the front.
+fn approximate_top_k(b: &Builder, op: Op) -> Option<Vec<Value>> {
+    let axis = usize::try_from(op.attr("mhlo.backend_config")?.get("reduction_dim")?.as_int()?).ok()?;
+    let comparator = op.root().function(op.attr("called_computations")?.as_array()?.first()?.as_symbol()?)?;
+    let inputs = op.operands().get(..op.result_count())?.to_vec();
+    let dims = inputs.first()?.dims();
+    let mut kept = dims.clone();
+    *kept.get_mut(axis)? = *op.result(0).dims().get(axis).filter(|&&count| count <= dims[axis])?;
+
+    let scalar = |element: Element| hloc_dialects::ir::Shape::scalar(element).ty();
+    let arguments = inputs.iter().flat_map(|input| [scalar(input.element()); 2]).collect();
+    let fits =
+        |(input, result): (&Value, Value)| input.dims() == dims && result.shape() == input.shape().with_dims(&kept);
+    if comparator.signature() != (arguments, vec![scalar(Element::I1)]) || !inputs.iter().zip(op.results()).all(fits) {
+        return None;
+    }
+    let sorted = b.sort(&inputs, axis, |b, sides| b.call(comparator, sides)[0]);
+    Some(sorted.into_iter().map(|x| b.slice_axis(x, axis, 0, kept[axis])).collect())
+}
