@@ -23,6 +23,6 @@ fn main() {
         .flag("-fno-exceptions")
         .flag("-fno-rtti")
         .define("NDEBUG", None)
-        .files(["cpp/dialects.cpp", "cpp/upstream.cpp"])
+        .files(["cpp/dialects.cpp", "cpp/parser.cpp", "cpp/upstream.cpp"])
         .compile("hloc_dialects_cpp");
 }

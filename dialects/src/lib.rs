@@ -4,8 +4,13 @@
 
 pub mod error;
 pub mod ir;
+pub mod limits;
 pub mod ops;
 pub mod pass;
+mod print;
+pub mod read;
+mod syntax;
 pub mod target;
+pub mod verify;
 
 pub use error::{Error, Result};

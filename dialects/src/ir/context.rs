@@ -59,6 +59,7 @@ impl Context {
         let parse = |element: &Element| unsafe { mlirTypeParseGet(mlir.to_raw(), ffi::string_ref(element.name())) };
         let element_types: Vec<Type> = Element::ALL.iter().map(parse).filter_map(Type::from_raw).collect();
         let elements = element_types.iter().copied().zip(Element::ALL.iter().copied()).collect();
+        crate::print::install();
         RAW.set(mlir.to_raw());
         let state = Rc::new(State { mlir, owned: RefCell::default(), element_types, elements });
         CURRENT.with_borrow_mut(|stack| stack.push(state.clone()));
@@ -92,6 +93,11 @@ pub fn raw_context() -> MlirContext {
     let raw = RAW.get();
     assert!(!raw.ptr.is_null(), "no Context on this thread");
     raw
+}
+
+/// Whether a loaded dialect defines an op of this name.
+pub fn is_registered(op: &str) -> bool {
+    unsafe { mlirContextIsRegisteredOperation(raw_context(), ffi::string_ref(op)) }
 }
 
 pub fn with_context<T>(action: impl FnOnce(&melior::Context) -> T) -> T {

@@ -59,6 +59,14 @@ impl Op {
         Ok(parsed.inspect(|&module| context::free_with_context(module)).expect("checked above"))
     }
 
+    /// Reads ops with MLIR's own parser and does not verify them, so they may be parts of something larger.
+    pub fn parse_unverified(text: &str) -> Result<Vec<Self>> {
+        let (terminated, block) = (format!("{text}\0"), Self::new_module(Loc::unknown()).body());
+        let source = ffi::string_ref(&terminated[..text.len()]);
+        with_diagnostics(|| unsafe { ffi::hlocParseUnverified(raw_context(), source, block.raw()) })?;
+        Ok(block.ops())
+    }
+
     pub fn name(self) -> &'static str {
         ffi::interned(unsafe { mlirIdentifierStr(mlirOperationGetName(self.0)) })
     }

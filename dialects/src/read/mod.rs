@@ -1,0 +1,39 @@
+//! From a file's bytes to a verified module. MHLO, VHLO, sharding markers and old spellings end here.
+//!
+//! An op that hloc does not know is kept, and the function around it is not verified: it may never be called.
+//! [`keep_reachable`] refuses it if it is.
+
+pub mod draft;
+mod encoding;
+mod reachable;
+mod sharding;
+mod text;
+
+pub use encoding::decode as decode_text;
+pub use reachable::{callees, is_known, keep_reachable, reachable, unknown_op};
+pub(crate) use text::is_bare_word;
+
+use crate::error::Position;
+use crate::ir::Op;
+use crate::{Error, Result, verify};
+
+/// Reads text or bytecode, told apart by content. `name` is the file's name in locations.
+pub fn read(name: &str, bytes: &[u8]) -> Result<Op> {
+    let text = encoding::decode(bytes);
+    if let Some(advice) = encoding::mistaken_format(bytes, &text) {
+        let position = Position { file: name.to_owned(), line: 1, column: 1 };
+        return Err(Error { position: Some(position), ..Error::new(advice) });
+    }
+    read_text(name, &text)
+}
+
+/// Each op's location is its place in `text`, fused with any that the text gives.
+pub fn read_text(name: &str, text: &str) -> Result<Op> {
+    finish(text::parse(name, text)?)
+}
+
+fn finish(module: Op) -> Result<Op> {
+    sharding::remove(module);
+    verify::module(module)?;
+    Ok(module)
+}

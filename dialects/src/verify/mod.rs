@@ -1,0 +1,159 @@
+//! The specification's constraints, so that no ill-formed op reaches a pass and typed views can trust the IR.
+//!
+//! A `?` dimension fits any size, so a module must be verified again once its shapes are fixed. Where upstream's
+//! verifier is looser than the specification and frontends rely on that, this one is as loose.
+
+mod calls;
+mod checked;
+mod chlo;
+mod contraction;
+mod control;
+mod elementwise;
+mod indexing;
+mod multidevice;
+mod numeric;
+mod reduction;
+mod shaping;
+
+use rustc_hash::FxHashMap;
+
+use checked::Checked;
+
+use crate::ir::Op;
+use crate::ops::table;
+use crate::read::is_known;
+use crate::{Error, Result, refuse};
+
+/// A broken constraint, worded to follow the op's name.
+type Verdict<T = ()> = std::result::Result<T, String>;
+
+macro_rules! require {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err(format!($($message)*));
+        }
+    };
+}
+use require;
+
+/// Verifies every function that holds only known ops. The others are refused whole, if they are ever reached.
+pub fn module(module: Op) -> Result<()> {
+    let mut symbols = FxHashMap::default();
+    for op in module.body().ops().into_iter().filter(|op| op.attr("sym_name").is_some()) {
+        if let Some(first) = symbols.insert(op.symbol_name(), op) {
+            let error = Error::at(op.loc(), format!("@{} is defined twice", op.symbol_name().escape_debug()));
+            return Err(error.note_at(first.loc(), "it is first defined here"));
+        }
+    }
+    let members: Vec<(Op, Vec<Op>)> = module.body().ops().into_iter().map(|op| (op, op.walk())).collect();
+    let (known, unknown): (Vec<_>, Vec<_>) =
+        members.into_iter().partition(|(_, ops)| ops.iter().all(|&op| is_known(op)));
+    for &op in known.iter().flat_map(|(_, ops)| ops) {
+        if let Some(block) =
+            op.blocks().into_iter().find(|_| op.name() == "func.func" || table::find(op.name()).is_some())
+            && block.ops().last().is_none_or(|&last| !is_terminator(last))
+        {
+            refuse!(op, "the body of {} must end with a return", op.name());
+        }
+    }
+    if unknown.is_empty() {
+        module.verify_structure()?;
+    } else {
+        known.iter().try_for_each(|(member, _)| member.verify_structure())?;
+    }
+    for (member, ops) in known {
+        if table::find(member.name()).is_some() {
+            refuse!(member, "{} must be inside a function, such as 'func.func @main(...) {{ ... }}'", member.name());
+        } else if member.name() != "builtin.module" {
+            ops.into_iter().try_for_each(|inner| op(inner, &symbols))?;
+        }
+    }
+    Ok(())
+}
+
+fn is_terminator(op: Op) -> bool {
+    op.name().ends_with(".return") || matches!(op.dialect(), "cf" | "llvm" | "scf")
+}
+
+fn op(op: Op, symbols: &FxHashMap<&str, Op>) -> Result<()> {
+    let verdict = match op.name().split_once('.').unwrap_or_default() {
+        ("stablehlo", name) => Checked::new(op).and_then(|op| stablehlo(&op, name, symbols)),
+        ("chlo", name) => Checked::new(op).and_then(|op| chlo::verify(&op, name)),
+        ("check", name) => Checked::new(op).and_then(|op| elementwise::check(&op, name)),
+        ("func", "call") => calls::call(op, symbols),
+        _ => Ok(()),
+    };
+    verdict.map_err(|broken| Error::at(op.loc(), format!("{} {broken}", op.name())))
+}
+
+fn stablehlo(op: &Checked, name: &str, symbols: &FxHashMap<&str, Op>) -> Verdict {
+    let regions = match name {
+        "if" | "while" | "select_and_scatter" => 2,
+        "map" | "reduce" | "reduce_window" | "scatter" | "sort" => 1,
+        "all_reduce" | "reduce_scatter" | "collective_reduce" | "async_start" => 1,
+        "case" | "composite" => op.regions().len(),
+        _ => 0,
+    };
+    require!(op.regions().len() == regions, "takes {regions} regions, not {}", op.regions().len());
+    match name {
+        "return" => op.result_arity(0),
+        "constant" => shaping::constant(op),
+        "iota" => shaping::iota(op),
+        "dynamic_iota" => shaping::dynamic_iota(op),
+        "broadcast" => shaping::broadcast(op),
+        "broadcast_in_dim" => shaping::broadcast_in_dim(op),
+        "dynamic_broadcast_in_dim" => shaping::dynamic_broadcast_in_dim(op),
+        "reshape" => shaping::reshape(op),
+        "dynamic_reshape" => shaping::dynamic_reshape(op),
+        "transpose" => shaping::transpose(op),
+        "reverse" => shaping::reverse(op),
+        "concatenate" => shaping::concatenate(op),
+        "pad" => shaping::pad(op),
+        "dynamic_pad" => shaping::dynamic_pad(op),
+        "get_dimension_size" => shaping::get_dimension_size(op),
+        "set_dimension_size" => shaping::set_dimension_size(op),
+
+        "slice" => indexing::slice(op),
+        "real_dynamic_slice" => indexing::real_dynamic_slice(op),
+        "dynamic_slice" => indexing::dynamic_slice(op),
+        "dynamic_update_slice" => indexing::dynamic_update_slice(op),
+        "gather" => indexing::gather(op),
+        "dynamic_gather" => indexing::dynamic_gather(op),
+        "scatter" => indexing::scatter(op),
+        "torch_index_select" => indexing::torch_index_select(op),
+
+        "reduce" => reduction::reduce(op),
+        "reduce_window" => reduction::reduce_window(op),
+        "select_and_scatter" => reduction::select_and_scatter(op),
+        "map" => reduction::map(op),
+        "sort" => reduction::sort(op),
+
+        "dot" => contraction::dot(op),
+        "dot_general" => contraction::dot_general(op),
+        "einsum" => contraction::einsum(op, 2),
+        "unary_einsum" => contraction::einsum(op, 1),
+        "convolution" => contraction::convolution(op),
+        "dynamic_conv" => contraction::dynamic_conv(op),
+
+        "batch_norm_training" => numeric::batch_norm(op, &[true, false, false], &[true, false, false]),
+        "batch_norm_inference" => numeric::batch_norm(op, &[true, false, false, false, false], &[true]),
+        "batch_norm_grad" => numeric::batch_norm(op, &[true, false, false, false, true], &[true, false, false]),
+        "cholesky" => numeric::cholesky(op),
+        "triangular_solve" => numeric::triangular_solve(op),
+        "fft" => numeric::fft(op),
+        "rng" => numeric::rng(op),
+        "rng_bit_generator" => numeric::rng_bit_generator(op),
+
+        "if" | "case" => control::branches(op),
+        "while" => control::while_loop(op),
+        "tuple" => control::tuple(op),
+        "get_tuple_element" => control::get_tuple_element(op),
+        "optimization_barrier" => control::optimization_barrier(op),
+        "after_all" | "create_token" => control::token(op),
+        "custom_call" => calls::custom_call(op, symbols),
+        "composite" => calls::composite(op, symbols),
+
+        _ => multidevice::verify(op, name).unwrap_or_else(|| elementwise::verify(op, name)),
+    }
+}
