@@ -72,6 +72,14 @@ pub fn module(module: Op) -> Result<()> {
     Ok(())
 }
 
+/// Verifies one op by itself: not the ops inside it, nor the functions that it names.
+pub fn op_alone(checked: Op) -> Result<()> {
+    match checked.name() {
+        "func.call" | "stablehlo.composite" | "stablehlo.custom_call" => Ok(()),
+        _ => op(checked, &FxHashMap::default()),
+    }
+}
+
 fn is_terminator(op: Op) -> bool {
     op.name().ends_with(".return") || matches!(op.dialect(), "cf" | "llvm" | "scf")
 }
