@@ -61,14 +61,26 @@ const ISOLATED: &str = "hloc.kernel";
 
 const EFFECT: &str = "
     stablehlo.all_gather stablehlo.all_reduce stablehlo.all_to_all stablehlo.async_done stablehlo.async_start
-    stablehlo.collective_broadcast stablehlo.collective_permute stablehlo.composite stablehlo.cross-replica-sum
-    stablehlo.custom_call stablehlo.infeed stablehlo.outfeed stablehlo.recv stablehlo.reduce_scatter stablehlo.rng
-    stablehlo.send
+    stablehlo.collective_broadcast stablehlo.collective_permute stablehlo.collective_reduce stablehlo.composite
+    stablehlo.cross-replica-sum stablehlo.custom_call stablehlo.infeed stablehlo.outfeed stablehlo.recv
+    stablehlo.reduce_scatter stablehlo.rng stablehlo.send
 
     check.expect_almost_eq check.expect_almost_eq_const check.expect_close check.expect_eq check.expect_eq_const
 
     hloc.launch
 ";
+
+/// Shardy's ops, which are read and carried along but not registered: MLIR keeps their attributes as text only so.
+pub const SHARDY: &[&str] = &[
+    "sdy.manual_computation",
+    "sdy.mesh",
+    "sdy.named_computation",
+    "sdy.propagation_barrier",
+    "sdy.reshard",
+    "sdy.return",
+    "sdy.sharding_constraint",
+    "sdy.sharding_group",
+];
 
 const TERMINATOR: &str = "stablehlo.return";
 

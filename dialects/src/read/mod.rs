@@ -1,4 +1,4 @@
-//! From a file's bytes to a verified module. MHLO, VHLO, sharding markers and old spellings end here.
+//! From a file's bytes to a verified module. MHLO, VHLO and old spellings end here.
 //!
 //! An op that hloc does not know is kept, and the function around it is not verified: it may never be called.
 //! [`keep_reachable`] refuses it if it is.
@@ -6,7 +6,6 @@
 pub mod draft;
 mod encoding;
 mod reachable;
-mod sharding;
 mod text;
 
 pub use encoding::decode as decode_text;
@@ -33,7 +32,12 @@ pub fn read_text(name: &str, text: &str) -> Result<Op> {
 }
 
 fn finish(module: Op) -> Result<Op> {
-    sharding::remove(module);
+    // Hand-written functions often end with the wrong one of the two returns.
+    let last_ops = module.functions().into_iter().flat_map(Op::blocks).filter_map(|body| body.ops().pop());
+    for last in last_ops.filter(|last| last.name() == "stablehlo.return" && last.result_count() == 0) {
+        Op::new("func.return", last.loc(), &last.operands(), &[], &[], &[]).move_before(last);
+        last.erase();
+    }
     verify::module(module)?;
     Ok(module)
 }

@@ -8,7 +8,11 @@ use crate::{Error, Result, limits, refuse};
 
 /// Whether hloc or upstream MLIR defines the op.
 pub fn is_known(op: Op) -> bool {
-    table::find(op.name()).is_some() || op.dialect() == "hloc" || crate::ir::is_registered(op.name())
+    let name = op.name();
+    table::find(name).is_some()
+        || op.dialect() == "hloc"
+        || table::SHARDY.contains(&name)
+        || crate::ir::is_registered(name)
 }
 
 /// The error for an op that is not [known](is_known).
@@ -16,7 +20,6 @@ pub fn unknown_op(op: Op) -> Error {
     let name = op.name();
     let error = Error::at(op.loc(), format!("unknown op '{}'", name.escape_debug()));
     let advice = match op.dialect() {
-        "sdy" => "this program is sharded over several devices; export it for one".to_owned(),
         "quantum" | "catalyst" => "hloc compiles classical Catalyst programs only".to_owned(),
         "torch" => "export with torch-mlir's output_type=\"stablehlo\"".to_owned(),
         "tf" | "tf_executor" | "tfl" | "onnx" | "tosa" | "linalg" => "convert the model to StableHLO first".to_owned(),
@@ -59,7 +62,8 @@ pub fn reachable(module: Op, entries: &[Op]) -> Vec<Op> {
         let used = function.walk().into_iter().flat_map(callees).filter_map(|name| symbols.get(name).copied());
         pending.extend(used.filter(|&callee| seen.insert(callee)));
     }
-    module.body().ops().into_iter().filter(|op| seen.contains(op)).collect()
+    // Shardings name their mesh in text, where no walk finds it.
+    module.body().ops().into_iter().filter(|op| seen.contains(op) || op.name() == "sdy.mesh").collect()
 }
 
 /// Erases what `entries` cannot reach. Refuses unknown ops, recursion, and calls that inlining would blow up.

@@ -20,6 +20,7 @@ const COLLECTIVES: &[&str] = &[
     "stablehlo.async_start",
     "stablehlo.collective_broadcast",
     "stablehlo.collective_permute",
+    "stablehlo.collective_reduce",
     "stablehlo.cross-replica-sum",
     "stablehlo.reduce_scatter",
 ];
@@ -92,6 +93,7 @@ fn type_refusal(ty: Type) -> Option<String> {
 fn refusal(op: Op) -> Option<String> {
     let is_known = match op.dialect() {
         "builtin" | "func" => matches!(op.name(), "builtin.module" | "func.func" | "func.call" | "func.return"),
+        "sdy" => table::SHARDY.contains(&op.name()),
         _ if upstream::is_upstream(op) => upstream::is_supported(op),
         _ => table::find(op.name()).is_some(),
     };

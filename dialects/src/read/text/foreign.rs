@@ -90,9 +90,7 @@ impl<'a> Parser<'a> {
 
     /// Reads an unknown op by the usual pattern: the values it names are its operands, and its types come last.
     pub(super) fn guess(&mut self, name: &'a str, draft: &mut Draft, results: usize) -> Parsed<()> {
-        if !name.starts_with("sdy.") {
-            self.guessed.push((name, draft.loc));
-        }
+        self.guessed.push((name, draft.loc));
         let statement = self.statement(self.text.at - name.len())?;
         let resume = self.text;
         for (_, at) in names_in(statement)?.into_iter().filter(|(name, _)| name.starts_with('%')) {

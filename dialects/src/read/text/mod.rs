@@ -13,6 +13,7 @@ mod locations;
 mod operations;
 mod pretty;
 mod records;
+mod shardy;
 mod structured;
 mod types;
 

@@ -1,8 +1,9 @@
 //! The pretty forms of upstream ops that hold StableHLO in their regions, or that name functions or resources.
 
 use super::operations::{Argument, Operand, resolve};
-use super::{Parsed, Parser, fault};
+use super::{Parsed, Parser};
 use crate::ir::{Attr, Element, Op, Region, Type};
+use crate::ops::table;
 use crate::read::draft::Draft;
 
 impl<'a> Parser<'a> {
@@ -23,7 +24,7 @@ impl<'a> Parser<'a> {
                 draft.attributes.extend(self.optional_fields()?);
                 self.functional_type(draft, &operands)?;
             }
-            "func.return" | "scf.yield" | "shape.assuming_yield" | "sdy.return" => self.terminator(draft)?,
+            "func.return" | "scf.yield" | "shape.assuming_yield" => self.terminator(draft)?,
             "arith.constant" => {
                 draft.attributes = self.optional_fields()?;
                 let value = self.attribute()?;
@@ -33,7 +34,7 @@ impl<'a> Parser<'a> {
             "scf.for" => self.counted_loop(draft)?,
             "scf.while" => self.conditional_loop(draft)?,
             "scf.if" | "scf.index_switch" | "scf.execute_region" | "shape.assuming" => self.branches(draft)?,
-            "sdy.manual_computation" | "sdy.named_computation" => self.sharded_computation(draft)?,
+            name if table::SHARDY.contains(&name) => self.shardy(draft)?,
             _ => return Ok(false),
         }
         Ok(true)
@@ -138,24 +139,5 @@ impl<'a> Parser<'a> {
         }
         draft.attributes = self.optional_fields()?;
         Ok(())
-    }
-
-    /// `<"name">(operands) key=value ... (arguments) { body } : type`, without the shardings.
-    fn sharded_computation(&mut self, draft: &mut Draft) -> Parsed<()> {
-        if self.text.peek() == b'<' {
-            self.text.skip_brackets()?;
-        }
-        let operands = self.parenthesized(Self::operand)?;
-        while self.text.word().is_some() {
-            self.text.expect("=")?;
-            if !matches!(self.text.peek(), b'[' | b'{') {
-                return fault(self.text.at, "expected a list of shardings or axes");
-            }
-            self.text.skip_brackets()?;
-        }
-        let arguments = self.parenthesized(Self::argument)?;
-        draft.regions = vec![self.region(Some(&arguments))?];
-        draft.attributes = self.optional_fields()?;
-        self.functional_type(draft, &operands)
     }
 }

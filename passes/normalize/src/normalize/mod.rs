@@ -3,6 +3,7 @@
 pub mod composites;
 pub mod custom_calls;
 pub mod shapes;
+pub mod shardings;
 pub mod shorthands;
 pub mod tuples;
 pub mod upstream;

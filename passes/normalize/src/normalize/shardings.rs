@@ -1,22 +1,32 @@
 //! Removes Shardy's ops and attributes, which mean nothing on one device. JAX writes them even there.
 //!
-//! A `manual_computation` that really splits its operands stays, and is refused as any unknown op is.
+//! A `manual_computation` that really splits its operands is refused. For a vendor's plugin, everything stays.
 
-use crate::ir::{Attr, Op};
-use crate::ops::types_of;
+use hloc_dialects::ir::{Attr, Op};
+use hloc_dialects::ops::types_of;
+use hloc_dialects::{Result, refuse};
 
-pub fn remove(module: Op) {
+use crate::KEEP_SHARDING;
+
+pub fn remove_shardings(module: Op) -> Result<()> {
+    if module.attr(KEEP_SHARDING).is_some() {
+        return Ok(());
+    }
     for op in module.walk() {
         match op.name() {
             "sdy.mesh" | "sdy.sharding_group" if op.result_count() == 0 => op.erase(),
             "sdy.manual_computation" | "sdy.named_computation" => inline(op),
-            "sdy.sharding_constraint" | "sdy.reshard" | "sdy.propagation_barrier" | "sdy.data_flow_edge"
+            "sdy.sharding_constraint" | "sdy.reshard" | "sdy.propagation_barrier"
                 if types_of(&op.operands()) == op.result_types() =>
             {
                 op.replace_with(&op.operands());
             }
             _ => remove_attributes(op),
         }
+    }
+    match module.walk().into_iter().find(|op| op.dialect() == "sdy") {
+        Some(op) => refuse!(op, "{} splits its work over several devices, and a CPU object runs on one", op.name()),
+        None => Ok(()),
     }
 }
 
