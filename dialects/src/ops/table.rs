@@ -50,6 +50,9 @@ const PURE: &str = "
     chlo.tan chlo.top_k chlo.zeta
 
     gradient.grad gradient.jvp gradient.stop gradient.value_and_grad gradient.vjp
+
+    hloc.cholesky hloc.eigh hloc.fft hloc.householder_product hloc.lu hloc.qr hloc.svd hloc.triangular_solve
+    hloc.tridiagonal_solve
 ";
 
 const NESTING: &str = "

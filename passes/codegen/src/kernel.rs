@@ -20,6 +20,9 @@ type Emitter = fn(&Code, &Frame) -> Result<()>;
 
 /// The emitter of each family of kernels.
 const FAMILIES: &[(&str, Emitter)] = &[
+    ("fft", crate::fourier::emit),
+    ("linalg", crate::linalg::emit),
+    ("sort", crate::sort::emit),
     // One line a family.
 ];
 

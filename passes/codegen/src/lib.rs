@@ -3,7 +3,12 @@
 //! Internal to hloc: this API changes without notice.
 
 pub mod code;
+mod fourier;
 pub mod kernel;
+mod linalg;
+pub mod number;
+pub mod scalar;
+mod sort;
 
 use hloc_dialects::pass::{Pass, run_upstream};
 

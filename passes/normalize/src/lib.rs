@@ -5,6 +5,7 @@ pub mod arguments;
 pub mod chlo;
 pub mod inline;
 mod legalize;
+pub mod linalg;
 mod math;
 mod normalize;
 mod regions;
@@ -37,6 +38,7 @@ pub const NORMALIZE: &[Pass] = &[
         "Replace the custom calls that stand for ops",
         normalize::custom_calls::expand_custom_calls,
     ),
+    linalg::NAME,
     pass("remove-dead-functions", "Remove the functions that nothing reaches", inline::remove_dead_functions),
 ];
 
@@ -59,6 +61,7 @@ pub const LEGALIZE: &[Pass] = &[
     ),
     pass("expand-random", "Expand rng and rng_bit_generator", legalize::random::expand_random),
     pass("expand-checks", "Turn check ops into one more result", legalize::checks::expand_checks),
+    linalg::EXPAND,
     pass("remove-complex", "Replace complex tensors by pairs of real ones", legalize::complex::remove_complex),
     pass("widen-arithmetic", "Compute on narrow types in f32 or a byte", legalize::narrow_arithmetic::widen_arithmetic),
     pass("store-narrow-types", "Store types under 9 bits in bytes", legalize::narrow_storage::store_narrow_types),
@@ -69,10 +72,10 @@ pub const LEGALIZE: &[Pass] = &[
 
 /// Every pass, for `hloc opt`.
 pub const PASSES: &[Pass] = &{
-    let mut all = [NORMALIZE[0]; NORMALIZE.len() + LEGALIZE.len()];
+    let mut all = [linalg::PORTABLE; NORMALIZE.len() + LEGALIZE.len() + 1];
     let (first, second) = all.split_at_mut(NORMALIZE.len());
     first.copy_from_slice(NORMALIZE);
-    second.copy_from_slice(LEGALIZE);
+    second.split_at_mut(LEGALIZE.len()).0.copy_from_slice(LEGALIZE);
     all
 };
 

@@ -43,7 +43,10 @@ pub fn op_refusal(name: &str) -> Option<String> {
 /// Why a custom call is refused; `None` if some pass takes it.
 pub fn custom_call_refusal(op: Op) -> Option<String> {
     let Kind::CustomCall { target } = op.kind() else { return None };
-    if custom_calls::is_known(target) || dynamic_ops::CUSTOM_CALLS.contains(&target) || is_linear_algebra(target) {
+    if custom_calls::is_known(target)
+        || dynamic_ops::CUSTOM_CALLS.contains(&target)
+        || crate::linalg::implements_call(target)
+    {
         return None;
     }
     if target.contains("python") && target.contains("callback") || target.starts_with("tf.call_tf_function") {
@@ -66,10 +69,6 @@ pub fn custom_call_refusal(op: Op) -> Option<String> {
     } else {
         format!("unknown custom call @{target}; if it is a C function that you will link, pass --allow-extern {target}")
     })
-}
-
-fn is_linear_algebra(_: &str) -> bool {
-    false
 }
 
 fn type_refusal(ty: Type) -> Option<String> {

@@ -1,0 +1,172 @@
+//! The `fft` family: `hloc.fft`, which transforms a different line in each vector lane.
+//!
+//! A vector of lines is copied to the workspace, where Stockham passes move it between two buffers and leave it
+//! in order. A real line of length `n` is transformed as `n / 2` complex points, and then untangled.
+
+mod butterfly;
+
+use hloc_dialects::Result;
+use hloc_dialects::ir::Value;
+use hloc_dialects::ops::FftKind;
+
+use crate::code::Code;
+use crate::kernel::Frame;
+use crate::number::{Array, Complex, Cursor, Flow, Lines, Number, Operand, distribute, lanes_for};
+
+/// Complex points, each a vector of real parts and then one of imaginary parts.
+#[derive(Clone, Copy)]
+struct Buffer<'a> {
+    array: Array<'a>,
+    lanes: i64,
+}
+
+impl<'a> Buffer<'a> {
+    fn part(self, slot: Number<'a>) -> Number<'a> {
+        self.array.load(slot * self.lanes, self.lanes)
+    }
+
+    fn set_part(self, slot: Number<'a>, x: Number<'a>) {
+        self.array.set(slot * self.lanes, x);
+    }
+
+    fn get(self, point: Number<'a>) -> Complex<'a> {
+        Complex::new(self.part(point * 2), self.part(point * 2 + 1))
+    }
+
+    fn set(self, point: Number<'a>, x: Complex<'a>) {
+        self.set_part(point * 2, x.re);
+        self.set_part(point * 2 + 1, x.imaginary());
+    }
+}
+
+struct Transform<'a> {
+    f: Flow<'a>,
+    length: i64,
+    /// Half the length, for a real line.
+    points: i64,
+    lanes: i64,
+    /// The cosines and sines of `-2 pi k / length`.
+    roots: [Array<'a>; 2],
+}
+
+pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
+    let (cursor, op) = (Cursor::new(b), frame.kernel.ops()[0]);
+    let (f, mut inputs, outputs) = (cursor.flow(), op.operands(), op.results());
+    let roots = inputs.split_off(inputs.len() - 2);
+    let kind = op.str_attr("kind").and_then(FftKind::from_name).expect("hloc.fft has a kind");
+    let [axis, result_axis] = ["axis", "result_axis"].map(|name| if op.int_attr(name) == Some(1) { 1 } else { 2 });
+    let scale = op.attr("scale").and_then(|scale| scale.as_float()).unwrap_or(1.0);
+    let (element, length, dims) = (inputs[0].element(), roots[0].shape().count(), inputs[0].dims());
+    let (points, lines) = (if kind == FftKind::Fft { length } else { length / 2 }, dims[3 - axis]);
+    let lanes = lanes_for(lines, f.lanes(element));
+    let array = |value: Value| f.array(frame.result(value).unwrap_or_else(|| frame.input(b, value)));
+    let transform = Transform { f, length, points, lanes, roots: [array(roots[0]), array(roots[1])] };
+    let [sources, targets] = [&inputs, &outputs].map(|values| values.iter().copied().map(array).collect::<Vec<_>>());
+
+    let groups = (lines + lanes - 1) / lanes;
+    distribute(f, frame, dims[0] * groups, 4 * points * i64::from(points.ilog2() + 1), |workspace, item| {
+        let (outer, first) = (item / groups, (item % groups * lanes).min(lines - lanes));
+        let lines_of = |array, value: Value, axis: usize| {
+            let length = value.dims()[axis];
+            let (line_stride, element_stride) = if axis == 1 { (1, lines) } else { (length, 1) };
+            let start = Array::at(array, outer * (length * lines) + first * line_stride);
+            Lines { start, length, lanes, line_stride, element_stride }
+        };
+        let buffers = [(); 2].map(|()| Buffer { array: workspace.array(element, 2 * (points + 1) * lanes), lanes });
+        for (&source, part) in sources.iter().zip(0..) {
+            lines_of(source, inputs[0], axis)
+                .load_each(|at, x| buffers[0].set_part(at * sources.len() as i64 + part, x));
+        }
+        if kind == FftKind::Irfft {
+            transform.tangle(buffers[0]);
+        }
+        let result = transform.passes(buffers);
+        if kind == FftKind::Rfft {
+            transform.untangle(result);
+        }
+        for (&target, part) in targets.iter().zip(0..) {
+            lines_of(target, outputs[0], result_axis).store_each(|at| {
+                let x = result.part(if kind == FftKind::Irfft { at ^ 1 } else { at * 2 + part });
+                if scale == 1.0 { x } else { x * scale }
+            });
+        }
+    });
+    Ok(())
+}
+
+impl<'a> Transform<'a> {
+    fn root(&self, k: impl Operand<'a>) -> Complex<'a> {
+        Complex::new(self.roots[0].get(k), self.roots[1].get(k)).splat(self.lanes)
+    }
+
+    /// With 16 registers, radix 8 pays only as the first pass, which has no twiddles.
+    fn radices(&self) -> Vec<i64> {
+        let (mut radices, mut rest) = (Vec::new(), self.points);
+        while rest > 1 {
+            let radix = match rest.trailing_zeros() {
+                0 => (3..=rest).find(|factor| rest % factor == 0).unwrap_or(rest),
+                1 => 2,
+                twos if twos % 2 == 1 || twos > 4 && self.f.target().vector_registers >= 32 => 8,
+                _ => 4,
+            };
+            radices.push(radix);
+            rest /= radix;
+        }
+        radices
+    }
+
+    /// Transforms the first buffer, and gives the one that ends up with the result.
+    fn passes(&self, [mut from, mut to]: [Buffer<'a>; 2]) -> Buffer<'a> {
+        // Point `k * count + j` is frequency `k` of the subsequence `j`, which has `done` points.
+        let mut done = 1;
+        for radix in self.radices() {
+            let count = self.points / (done * radix);
+            self.f.each(0, done, |k| {
+                self.f.each(0, count, |j| {
+                    let input = |q: i64| {
+                        let x = from.get(k * (radix * count) + j + q * count);
+                        if q == 0 || done == 1 { x } else { x * self.root(k * (q * count * self.length / self.points)) }
+                    };
+                    let outputs = butterfly::transform(&(0..radix).map(input).collect::<Vec<_>>());
+                    (0..radix).zip(outputs).for_each(|(p, x)| to.set(k * count + j + p * done * count, x));
+                });
+            });
+            (from, to, done) = (to, from, done * radix);
+        }
+        from
+    }
+
+    /// Runs `change` on each point `k` and the conjugate of its mirror image, and stores what it gives for the two.
+    fn each_pair(
+        &self,
+        buffer: Buffer<'a>,
+        change: impl FnOnce(Number<'a>, Complex<'a>, Complex<'a>) -> [Complex<'a>; 2],
+    ) {
+        self.f.each(0, self.points / 2 + 1, |k| {
+            let mirror = self.f.int(self.points) - k;
+            let [near, far] = change(k, buffer.get(k), buffer.get(mirror).conjugate());
+            buffer.set(mirror, far);
+            buffer.set(k, near);
+        });
+    }
+
+    /// From the transform of `even + i odd` samples to that of the real line.
+    fn untangle(&self, buffer: Buffer<'a>) {
+        buffer.set(self.f.int(self.points), buffer.get(self.f.int(0)));
+        self.each_pair(buffer, |k, x, y| {
+            let (even, odd, half) = (x + y, (x - y).times_minus_i() * self.root(k), x.re.like(0.5));
+            [(even + odd).scaled(half), (even - odd).scaled(half).conjugate()]
+        });
+    }
+
+    /// The way back. It exchanges real and imaginary parts, so that the forward passes invert.
+    fn tangle(&self, buffer: Buffer<'a>) {
+        for point in [0, self.points].map(|point| self.f.int(point)) {
+            buffer.set(point, buffer.get(point).re.into());
+        }
+        self.each_pair(buffer, |k, x, y| {
+            let (even, odd) = (x + y, ((x - y) * self.root(k).conjugate()).times_minus_i());
+            [even - odd, (even + odd).conjugate()].map(|z| Complex::new(z.imaginary(), z.re))
+        });
+    }
+}

@@ -1,0 +1,86 @@
+//! Recognises comparators that compare one key, computed in the same way from each side.
+
+use hloc_dialects::ir::{Block, Element, Value};
+use hloc_dialects::ops::{Direction, Kind};
+use rustc_hash::FxHashSet;
+
+use crate::number::Number;
+use crate::scalar::{convert, total_order_key};
+
+#[derive(Clone, Copy)]
+pub struct KeyOrder {
+    pub element: Element,
+    pub descending: bool,
+    /// Otherwise the two zeros are tied, and NaN, which no order has a place for, counts as the largest.
+    pub total_order: bool,
+}
+
+impl KeyOrder {
+    /// The order of `comparator`, and the value in it that is the key of one side.
+    pub fn of(comparator: Block) -> Option<(Self, Value)> {
+        let compare = comparator.returned()[0].defining_op()?;
+        let Kind::Compare { direction, total_order } = compare.kind() else { return None };
+        let descending = match direction {
+            Direction::Lt | Direction::Le => false,
+            Direction::Gt | Direction::Ge => true,
+            Direction::Eq | Direction::Ne => return None,
+        };
+        let (x, y) = (compare.operand(0), compare.operand(1));
+        let forwards = mirrors(comparator, x, y, &mut FxHashSet::default());
+        let order = Self { element: x.element(), descending: descending == forwards, total_order };
+        (forwards || mirrors(comparator, y, x, &mut FxHashSet::default())).then_some((order, x))
+    }
+
+    /// The signed integer type that keys are sorted as.
+    pub fn rank_element(self) -> Element {
+        if self.element.bits() > 32 { Element::I64 } else { Element::I32 }
+    }
+
+    /// Gives tied keys the same bits.
+    pub fn canonical(self, key: Number) -> Number {
+        if self.total_order || !self.element.is_float() {
+            return key;
+        }
+        let wide = if key.element.bits() < 32 { convert(key, Element::F32) } else { key };
+        convert(wide.is_nan().select(wide.like(f64::NAN), wide + 0.0), key.element)
+    }
+
+    /// An integer that ascends in this order, for a canonical key.
+    pub fn rank(self, key: Number) -> Number {
+        let rank = self.to_signed(key).cast(self.rank_element());
+        if self.descending { !rank } else { rank }
+    }
+
+    pub fn key_of_rank(self, rank: Number) -> Number {
+        let narrow = Element::signed(self.element.bits()).unwrap_or(self.element);
+        self.to_signed((if self.descending { !rank } else { rank }).cast(narrow)).bitcast(self.element)
+    }
+
+    /// Its own inverse.
+    fn to_signed(self, x: Number) -> Number {
+        match self.element {
+            element if element.is_float() => total_order_key(x),
+            element if element.is_unsigned() => x.signed() ^ (-1i64 << (element.bits() - 1)),
+            _ => x,
+        }
+    }
+}
+
+/// Whether `y` is computed from the second elements as `x` is from the first.
+fn mirrors(comparator: Block, x: Value, y: Value, proven: &mut FxHashSet<(Value, Value)>) -> bool {
+    if x.block() != Some(comparator) || y.block() != Some(comparator) {
+        return x == y || x.literal().is_some_and(|literal| y.literal() == Some(literal));
+    }
+    match (x.defining_op(), y.defining_op()) {
+        (None, None) => x.index() % 2 == 0 && y.index() == x.index() + 1,
+        // One mismatch ends the whole search, so a pair that was seen before has passed.
+        (Some(_), Some(_)) if !proven.insert((x, y)) => true,
+        (Some(first), Some(second)) => {
+            let mut operands = first.operands().into_iter().zip(second.operands());
+            first.kind() == second.kind()
+                && x.ty() == y.ty()
+                && operands.all(|(x, y)| mirrors(comparator, x, y, proven))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,74 @@
+//! `form-library-kernels`: gives each sort, FFT and factorisation a kernel of its own.
+//!
+//! Sorts are turned to run along the last axis. A kernel returns only the results that are used, where leaving
+//! one out saves work: a sorted payload, or the vectors of `eigh` and `svd`.
+
+use hloc_dialects::Result;
+use hloc_dialects::ir::{Attr, Block, Mapping, Op, Region, Value};
+use hloc_dialects::ops::{Builder, Kind, types_of};
+
+pub fn form_library_kernels(module: Op) -> Result<()> {
+    for op in module.walk() {
+        let family = match op.name() {
+            "stablehlo.sort" | "chlo.top_k" => "sort",
+            "hloc.fft" => "fft",
+            "hloc.cholesky" | "hloc.triangular_solve" | "hloc.tridiagonal_solve" => "linalg",
+            "hloc.lu" | "hloc.qr" | "hloc.householder_product" | "hloc.eigh" | "hloc.svd" => "linalg",
+            _ => continue,
+        };
+        if op.is_unused() {
+            op.erase();
+        } else if op.parent().is_none_or(|parent| parent.name() != "hloc.kernel") {
+            wrap(along_last_axis(op), family);
+        }
+    }
+    Ok(())
+}
+
+fn along_last_axis(op: Op) -> Op {
+    let (b, last) = (Builder::before(op), op.operand(0).rank() - 1);
+    let Kind::Sort { axis, stable } = op.kind() else { return op };
+    if axis == last {
+        return op;
+    }
+    let mut exchange: Vec<usize> = (0..=last).collect();
+    exchange.swap(axis, last);
+    let operands: Vec<Value> = op.operands().into_iter().map(|operand| b.transpose(operand, &exchange)).collect();
+    let turned = b.create(&Kind::Sort { axis: last, stable }, &operands, &types_of(&operands), &[op.region(0).take()]);
+    for (old, new) in op.results().into_iter().zip(turned.results()).filter(|(old, _)| !old.is_unused()) {
+        old.replace_uses_with(b.transpose(new, &exchange));
+    }
+    op.erase();
+    turned
+}
+
+fn wanted_results(op: Op) -> Vec<Value> {
+    let (results, parts) = (op.results(), if op.attr("split").is_some() { 2 } else { 1 });
+    let if_used = |group: &[Value]| if group.iter().all(|part| part.is_unused()) { Vec::new() } else { group.to_vec() };
+    match op.name() {
+        "stablehlo.sort" | "chlo.top_k" => results.chunks(1).flat_map(if_used).collect(),
+        "hloc.eigh" => [if_used(&results[..parts]), vec![results[parts]]].concat(),
+        "hloc.svd" => [results[0]].into_iter().chain(results[1..].chunks(parts).flat_map(if_used)).collect(),
+        _ => results,
+    }
+}
+
+/// Every operand gets a buffer, in order, and so do the comparator's captures that are not constants.
+fn wrap(op: Op, family: &str) {
+    let (mut operands, wanted) = (op.operands(), wanted_results(op));
+    let block = Block::new(&types_of(&operands), op.loc());
+    let (inner, arguments, mut mapping) = (Builder::at_end(block, op.loc()), block.arguments(), Mapping::default());
+    for capture in op.captures() {
+        let inside = capture.literal().map(|literal| inner.constant(literal)).unwrap_or_else(|| {
+            operands.push(capture);
+            block.add_argument(capture.ty(), capture.loc())
+        });
+        mapping.insert(capture, inside);
+    }
+    inner.copy(op, &mut mapping).set_operands(&arguments);
+    inner.create(&Kind::Return, &wanted.iter().map(|result| mapping[result]).collect::<Vec<_>>(), &[], &[]);
+    let attrs = [("family", Attr::string(family))];
+    let kernel = Builder::before(op).op("hloc.kernel", &operands, &types_of(&wanted), &attrs, &[Region::new(&[block])]);
+    wanted.into_iter().zip(kernel.results()).for_each(|(old, new)| old.replace_uses_with(new));
+    op.erase();
+}
