@@ -56,6 +56,8 @@ impl Context {
         for op in table::all() {
             unsafe { ffi::hlocRegisterOp(mlir.to_raw(), ffi::string_ref(op.name), op.traits as i32) };
         }
+        // MLIR looks up no symbol from inside an op whose dialect it lacks, and Shardy's regions hold calls.
+        unsafe { ffi::hlocRegisterOp(mlir.to_raw(), ffi::string_ref("sdy.return"), table::Traits::Terminator as i32) };
         let parse = |element: &Element| unsafe { mlirTypeParseGet(mlir.to_raw(), ffi::string_ref(element.name())) };
         let element_types: Vec<Type> = Element::ALL.iter().map(parse).filter_map(Type::from_raw).collect();
         let elements = element_types.iter().copied().zip(Element::ALL.iter().copied()).collect();

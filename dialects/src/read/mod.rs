@@ -3,11 +3,13 @@
 //! An op that hloc does not know is kept, and the function around it is not verified: it may never be called.
 //! [`keep_reachable`] refuses it if it is.
 
+mod bytecode;
 pub mod draft;
 mod encoding;
 mod reachable;
 mod text;
 
+pub use bytecode::{NEWEST_VERSION, OLDEST_VERSION};
 pub use encoding::decode as decode_text;
 pub use reachable::{callees, is_known, keep_reachable, reachable, unknown_op};
 pub(crate) use text::is_bare_word;
@@ -18,6 +20,9 @@ use crate::{Error, Result, verify};
 
 /// Reads text or bytecode, told apart by content. `name` is the file's name in locations.
 pub fn read(name: &str, bytes: &[u8]) -> Result<Op> {
+    if bytecode::recognizes(bytes) {
+        return finish(bytecode::read(name, bytes)?);
+    }
     let text = encoding::decode(bytes);
     if let Some(advice) = encoding::mistaken_format(bytes, &text) {
         let position = Position { file: name.to_owned(), line: 1, column: 1 };

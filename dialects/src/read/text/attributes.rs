@@ -132,6 +132,7 @@ impl Parser<'_> {
                 _ => fault(start, format!("the attribute alias {name} is not defined")),
             },
             (dialect @ ("stablehlo" | "mhlo" | "chlo"), kind) if has_body => self.hlo_attribute(dialect, kind),
+            ("sdy", kind) if has_body => self.loose_record("sdy", kind),
             _ => {
                 if has_body {
                     self.text.skip_brackets()?;
