@@ -16,7 +16,7 @@ mod infer;
 
 use hloc_dialects::ir::{Attr, Block, DYNAMIC, Literal, Mapping, Op, Type, Value};
 use hloc_dialects::ops::{Builder, Kind, types_of};
-use hloc_dialects::{Error, Result, refuse};
+use hloc_dialects::{Error, Result, refuse, verify};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{shorthands, upstream};
@@ -25,10 +25,6 @@ use crate::rewrite::{Replacement, defined_values, remove_dead_ops};
 
 /// The longest chain of calls through which shapes are followed.
 const MAX_CALL_DEPTH: usize = 200;
-
-fn verify_op(_: Op) -> Result<()> {
-    Ok(())
-}
 
 fn is_static(ty: Type) -> bool {
     !ty.is_tensor() || ty.dims().is_some_and(|dims| !dims.contains(&DYNAMIC))
@@ -128,11 +124,11 @@ impl Refiner {
             return self.control_flow(op).map(|()| None);
         }
         if op.name() == "chlo.scan" {
-            verify_op(op)?;
+            verify::op_alone(op)?;
             infer::scan_arguments(op);
         }
         op.blocks().into_iter().try_for_each(|block| self.block(block))?;
-        verify_op(op)?;
+        verify::op_alone(op)?;
         if let Some(values) = dynamic_ops::lower(b, op)? {
             return Ok(Some(values));
         }
@@ -150,7 +146,7 @@ impl Refiner {
             for (result, dims) in op.results().into_iter().zip(dims) {
                 retype(op, result, Type::tensor(&dims, result.ty().element_type(), None))?;
             }
-            verify_op(op)?;
+            verify::op_alone(op)?;
         }
         if op.kind() == Kind::Convert && op.operand(0).ty() == op.result(0).ty() {
             return Ok(Some(op.operands()));
