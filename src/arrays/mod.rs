@@ -1,0 +1,107 @@
+//! Arrays in memory, and NumPy's files of them.
+
+mod npy;
+mod print;
+
+use anyhow::{Context, Result};
+use hloc_dialects::ir::{Element, Shape};
+use memmap2::MmapMut;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+pub use npy::{read_arrays, read_file, write_npy, write_npz};
+pub use print::print_values;
+
+/// Zeroed memory that is aligned to a page, and costs nothing until it is touched.
+pub struct Buffer {
+    pages: MmapMut,
+    length: usize,
+}
+
+impl Buffer {
+    pub fn zeroed(length: usize) -> Result<Self> {
+        let pages = MmapMut::map_anon(length.max(1)).with_context(|| format!("cannot allocate {length} bytes"))?;
+        Ok(Self { pages, length })
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.pages[..self.length]
+    }
+}
+
+impl DerefMut for Buffer {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.pages[..self.length]
+    }
+}
+
+/// NumPy's element type: one of the kinds `biufcV`, and a size in bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dtype {
+    pub kind: char,
+    pub size: usize,
+}
+
+impl Dtype {
+    /// How NumPy saves an element. It has no bfloat16 and no small floats, which travel as opaque bytes.
+    pub fn of(element: Element) -> Self {
+        let kind = match element {
+            Element::I1 => 'b',
+            Element::F16 | Element::F32 | Element::F64 => 'f',
+            _ if element.is_signed() => 'i',
+            _ if element.is_unsigned() => 'u',
+            _ if element.is_complex() => 'c',
+            _ => 'V',
+        };
+        Self { kind, size: element.bytes() as usize }
+    }
+
+    /// Whether an array of this type can stand for `element`. ml_dtypes saves its one-byte types as `V1` or `f1`.
+    pub fn holds(self, element: Element) -> bool {
+        let is_small_float = element.is_float() && element.bytes() == 1;
+        let is_small_integer = element.is_integer() && element.bits() < 8;
+        self == Self::of(element)
+            || self.size == 1 && (self.kind == 'V' && is_small_integer || self.kind == 'f' && is_small_float)
+    }
+
+    /// The element type that this names, if it names just one.
+    pub fn element(self) -> Option<Element> {
+        let is_plain = |element: &Element| *element != Element::Index && (element.bits() >= 8 || element.is_bool());
+        let found = Element::ALL.iter().copied().filter(is_plain).find(|&element| Self::of(element) == self);
+        found.filter(|_| self != Self { kind: 'V', size: 1 })
+    }
+}
+
+/// A dense, row-major, little-endian array.
+pub struct Array {
+    pub dtype: Dtype,
+    pub dims: Vec<i64>,
+    pub data: Buffer,
+}
+
+impl Array {
+    pub fn zeroed(shape: &Shape) -> Result<Self> {
+        let data = Buffer::zeroed(shape.bytes() as usize)?;
+        Ok(Self { dtype: Dtype::of(shape.element), dims: shape.dims.clone(), data })
+    }
+
+    pub fn from_bytes(shape: &Shape, bytes: &[u8]) -> Result<Self> {
+        let mut array = Self::zeroed(shape)?;
+        array.data.copy_from_slice(bytes);
+        Ok(array)
+    }
+}
+
+/// The array's type, in MLIR's spelling where there is one.
+impl fmt::Display for Array {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.dtype.element() {
+            Some(element) => Shape::new(&self.dims, element).fmt(f),
+            None => write!(f, "{}{} of shape {:?}", self.dtype.kind, self.dtype.size, self.dims),
+        }
+    }
+}

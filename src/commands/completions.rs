@@ -1,0 +1,17 @@
+//! `hloc completions`.
+
+use anyhow::Result;
+use clap::CommandFactory;
+use std::io::Write;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hloc completions bash > ~/.local/share/bash-completion/completions/hloc")]
+pub struct Args {
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut super::Cli::command(), "hloc", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}

@@ -1,0 +1,95 @@
+//! The flags of every command that compiles a module.
+
+use anyhow::{Context, Result, ensure};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::{borrow::Cow, fs, sync::OnceLock};
+
+use super::report::usage;
+use crate::pipeline::STAGES;
+use crate::{Options, PrintIr, Source, target::Machine};
+
+#[derive(clap::Args)]
+pub struct ProgramFlags {
+    /// StableHLO, MHLO or CHLO, as text or portable bytecode; `-` is standard input
+    pub file: PathBuf,
+    /// The function to compile [default: @main, or else the only public one]
+    #[arg(long, value_name = "F")]
+    pub entry: Option<String>,
+    /// 0 is the plain, unfused lowering, with no constant folding
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=3))]
+    pub level: u8,
+    /// An LLVM triple, xla-cpu, cuda:sm_90, rocm:gfx90a or tpu:v5e:1x1 [default: this machine]
+    #[arg(long, value_name = "T")]
+    pub target: Option<String>,
+    /// An LLVM CPU name [default: native, or with --target the triple's baseline]
+    #[arg(long, value_name = "C")]
+    pub cpu: Option<String>,
+    /// Print the IR after this stage or pass
+    #[arg(long, value_name = "NAME", value_delimiter = ',', alias = "mlir-print-ir-after", help_heading = "Debugging")]
+    print_ir_after: Vec<String>,
+    /// Print the IR after every pass
+    #[arg(long, alias = "mlir-print-ir-after-all", help_heading = "Debugging")]
+    print_ir_after_all: bool,
+}
+
+impl ProgramFlags {
+    pub fn source(&self) -> Result<Source<'static>> {
+        read_source(&self.file)
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        let mut options = Options::new(Machine::new(self.target.as_deref(), self.cpu.as_deref())?);
+        options.optimize = self.level > 0;
+        options.exports[0].function.clone_from(&self.entry);
+        for name in &self.print_ir_after {
+            let known =
+                STAGES.iter().any(|stage| stage.name == name || stage.passes.iter().any(|pass| pass.name == name));
+            ensure!(known, usage(format!("no stage or pass is called `{name}`; -vv lists them")));
+        }
+        options.print_ir = match self.print_ir_after_all {
+            true => PrintIr::AfterAll,
+            false => PrintIr::After(self.print_ir_after.clone()),
+        };
+        Ok(options)
+    }
+}
+
+/// The first module that this process read, for source lines in errors and for reproducers.
+pub(super) static INPUT: OnceLock<Input> = OnceLock::new();
+
+pub(super) struct Input {
+    pub name: String,
+    pub path: PathBuf,
+    /// What came through a pipe, and cannot be read twice.
+    pub piped: Option<&'static [u8]>,
+}
+
+pub fn read_source(path: &Path) -> Result<Source<'static>> {
+    let is_stdin = path == Path::new("-");
+    let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+    let mut bytes = Vec::new();
+    let read = match is_stdin {
+        true => std::io::stdin().read_to_end(&mut bytes),
+        false => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    read.with_context(|| format!("cannot read {name}"))?;
+    let (bytes, piped) = match !is_stdin && path.is_file() {
+        true => (Cow::Owned(bytes), None),
+        false => {
+            let kept: &'static [u8] = bytes.leak();
+            (Cow::Borrowed(kept), Some(kept))
+        }
+    };
+    let _ = INPUT.set(Input { name: name.clone(), path: path.to_owned(), piped });
+    Ok(Source { name, bytes })
+}
+
+/// `--threads`, or else every core.
+pub fn thread_count(given: Option<u32>) -> u32 {
+    given.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32))
+}
+
+pub fn thread_range() -> clap::builder::RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=1024)
+}

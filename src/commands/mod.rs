@@ -1,0 +1,63 @@
+//! The `hloc` command: one file for each subcommand, and what they share.
+
+mod compile;
+mod completions;
+mod expectations;
+pub mod flags;
+mod opt;
+mod process;
+pub mod report;
+mod run;
+mod targets;
+
+use anyhow::Result;
+use clap::{ArgAction, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  hloc compile model.mlir -o model.o --header model.h
+  hloc compile loss.mlir --grad 0,1 -o libloss.so
+  hloc run loss.mlir --grad 0,1 --input in.npz --output out.npz";
+
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (LLVM ", env!("HLOC_LLVM_VERSION"), ", Enzyme 0.0.16)");
+
+/// An ahead-of-time compiler from StableHLO to object files, with gradients
+#[derive(Parser)]
+#[command(name = "hloc", version = VERSION, after_help = EXAMPLES)]
+struct Cli {
+    /// Show each stage and its time; twice, each pass and its decisions
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile a module to an object, a library or a PJRT executable
+    Compile(compile::Args),
+    /// Compile a module and run it once
+    Run(run::Args),
+    /// Read a module, run passes on it, and print it
+    Opt(opt::Args),
+    /// List the targets and what each still needs here, or one target's CPUs
+    Targets(targets::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+fn dispatch(command: Command) -> Result<()> {
+    match command {
+        Command::Compile(args) => compile::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Opt(args) => opt::run(args),
+        Command::Targets(args) => targets::run(args),
+        Command::Completions(args) => completions::run(args),
+    }
+}
+
+pub fn main() -> ! {
+    let cli = Cli::parse();
+    report::start_logging(cli.verbose);
+    process::run_to_exit(move || dispatch(cli.command).map_or_else(|error| report::failure(&error), |()| 0))
+}

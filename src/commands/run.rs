@@ -1,0 +1,139 @@
+//! `hloc run`.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::flags::{ProgramFlags, thread_count, thread_range};
+use super::report::usage;
+use crate::arrays::{self, Array};
+use crate::emit::outputs::Outputs;
+use crate::interface::Slot;
+use crate::pipeline::timed;
+use crate::{Artifact, Executable, Pool, guard, runner, target::Machine};
+
+const EXAMPLES: &str = "\
+Examples:
+  hloc run model.mlir --input x.npy --input y.npy
+  hloc run loss.mlir --grad 0,1 --input in.npz --output out.npz
+  hloc run model.mlir --target aarch64-unknown-linux-gnu --runner qemu-aarch64 --input in.npz";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    program: ProgramFlags,
+    /// An .npz with the arrays in argument order, or one .npy for each
+    #[arg(long, value_name = "F")]
+    input: Vec<PathBuf>,
+    /// An .npz for all results, or one .npy for each [default: print them]
+    #[arg(short, long, value_name = "F")]
+    output: Vec<PathBuf>,
+    /// How many threads to run on [default: all cores]
+    #[arg(long, value_name = "N", value_parser = thread_range())]
+    threads: Option<u32>,
+    /// As for `compile` [default: 16, or --threads if that is more]
+    #[arg(long, value_name = "N", value_parser = thread_range())]
+    max_threads: Option<u32>,
+    /// A shared library that defines the C functions which the module calls
+    #[arg(long, value_name = "F")]
+    link: Vec<PathBuf>,
+    /// Runs another target's code, as in `qemu-aarch64`, or `node` for wasm32
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["link", "guard"])]
+    runner: Option<String>,
+    /// Also run with guard pages, dirty scratch, a small stack and eight callers at once
+    #[arg(long, help_heading = "Debugging")]
+    guard: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut options = args.program.options()?;
+    options.max_threads = args.max_threads.unwrap_or(options.max_threads.max(args.threads.unwrap_or(1)));
+    let runner = args.runner(&options.machine)?;
+    let source = args.program.source()?;
+    let inputs = read_inputs(&args.input)?;
+    let read: Vec<&Path> =
+        args.input.iter().chain(&args.link).chain([&args.program.file]).map(PathBuf::as_path).collect();
+    let mut outputs = Outputs::new(&read);
+    let files = args.output.iter().map(|path| outputs.create(path)).collect::<Result<Vec<_>>>()?;
+
+    let artifact = crate::compile(source, &options)?;
+    let results = match &runner {
+        Some(runner) => timed("run", || runner::run(runner, &artifact, &inputs))?,
+        None => run_here(&args, &artifact, &inputs)?,
+    };
+
+    if files.is_empty() {
+        return print(&artifact.interface.entries[0].outputs, &results);
+    }
+    save(&args.output, &files, &results)?;
+    outputs.commit()
+}
+
+impl Args {
+    /// The runner's words, or `None` to run in this process.
+    fn runner(&self, machine: &Machine) -> Result<Option<Vec<String>>> {
+        let Some(runner) = &self.runner else {
+            machine.ensure_runs_here().map_err(|error| anyhow!("{error}; name an emulator with --runner"))?;
+            return Ok(None);
+        };
+        runner::ensure_can_run(machine)?;
+        let words = shlex::split(runner).filter(|words| !words.is_empty());
+        Ok(Some(words.ok_or_else(|| usage("--runner takes a command"))?))
+    }
+}
+
+fn run_here(args: &Args, artifact: &Artifact, inputs: &[Array]) -> Result<Vec<Array>> {
+    args.link.iter().try_for_each(|path| load_library(path))?;
+    let executable = timed("load", || Executable::load(&artifact.object, artifact.interface.clone()))?;
+    let pool = Pool::for_program(&artifact.interface, thread_count(args.threads) as usize)?;
+    let results = timed("run", || executable.run(inputs, pool.as_ref()))?;
+    if args.guard {
+        guard::check(&executable, inputs, &results, pool.as_ref())?;
+    }
+    Ok(results)
+}
+
+pub fn read_inputs(paths: &[PathBuf]) -> Result<Vec<Array>> {
+    let files = paths.iter().map(|path| arrays::read_file(path)).collect::<Result<Vec<_>>>()?;
+    Ok(files.into_iter().flatten().collect())
+}
+
+/// Makes a library's functions visible to the objects loaded after it, for the rest of the process.
+fn load_library(path: &Path) -> Result<()> {
+    use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+    // SAFETY: the user asked for this library's code to run.
+    let library = unsafe { Library::open(Some(std::path::absolute(path)?), RTLD_NOW | RTLD_GLOBAL) };
+    std::mem::forget(library.with_context(|| format!("cannot load {}", path.display()))?);
+    Ok(())
+}
+
+fn print(slots: &[Slot], results: &[Array]) -> Result<()> {
+    let _context = hloc_dialects::ir::Context::new();
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    for (index, (slot, result)) in slots.iter().zip(results).enumerate() {
+        write!(out, "result {index}: {} = ", slot.shape())?;
+        arrays::print_values(&mut out, &slot.shape(), &result.data)?;
+        writeln!(out)?;
+    }
+    Ok(out.flush()?)
+}
+
+fn save(paths: &[PathBuf], files: &[File], results: &[Array]) -> Result<()> {
+    let failure = |path: &Path| format!("cannot write {}", path.display());
+    if let [path] = paths
+        && path.extension().is_none_or(|extension| extension != "npy")
+    {
+        return arrays::write_npz(&files[0], results).with_context(|| failure(path));
+    }
+    let (wanted, given) = (results.len(), paths.len());
+    ensure!(
+        wanted == given,
+        "the function gives {wanted} results, but --output names {given} .npy files; one .npz takes all"
+    );
+    for ((path, file), result) in paths.iter().zip(files).zip(results) {
+        arrays::write_npy(file, result).with_context(|| failure(path))?;
+    }
+    Ok(())
+}

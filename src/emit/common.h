@@ -1,0 +1,21 @@
+#ifndef HLOC_POOL_DEFINED
+#define HLOC_POOL_DEFINED
+
+#define HLOC_SCRATCH_ALIGNMENT 64
+
+/* What a call returns. */
+#define HLOC_OK 0
+
+/* Fill one in to bring your own threads. */
+typedef struct hloc_pool {
+  uint32_t size, workers; /* sizeof this struct; how many tasks can run at once */
+  void *context;
+  /* Calls task(argument, i) once for each i below count, and returns when all are done. */
+  void (*run)(void *context, uint32_t count, void (*task)(void *argument, uint32_t i), void *argument);
+} hloc_pool;
+
+/* Only in static and shared libraries. `threads` counts the caller; 0 means one for each core. */
+hloc_pool *hloc_pool_new(int threads);
+void hloc_pool_free(hloc_pool *pool);
+
+#endif

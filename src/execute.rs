@@ -1,0 +1,115 @@
+//! Runs a compiled object in this process.
+
+use anyhow::{Result, bail, ensure};
+use std::ffi::{c_int, c_void};
+use std::{mem::transmute, ptr::null, sync::OnceLock};
+
+use crate::arrays::{Array, Buffer};
+use crate::interface::{EntryPoint, Interface};
+use crate::{llvm::jit::Image, runtime, target::Machine};
+
+type Call = unsafe extern "C" fn(*const *const u8, *const *mut u8, *mut u8, *const c_void) -> i32;
+
+/// The first entry point of an object, loaded. Any number of threads may call it at once.
+pub struct Executable {
+    image: Image,
+    pub interface: Interface,
+}
+
+impl Executable {
+    /// Refuses code for another platform, or for features that this CPU lacks.
+    pub fn load(object: &[u8], interface: Interface) -> Result<Self> {
+        interface.machine.ensure_runs_here()?;
+        ensure!(!interface.entries.is_empty(), "the object has no entry point");
+        Ok(Self { image: Image::load(object, &[&format!("{}_call", interface.entries[0].name)])?, interface })
+    }
+
+    pub fn entry(&self) -> &EntryPoint {
+        &self.interface.entries[0]
+    }
+
+    /// Runs on new scratch, and returns new arrays.
+    pub fn run(&self, inputs: &[Array], pool: Option<&Pool>) -> Result<Vec<Array>> {
+        let entry = self.entry();
+        entry.check_inputs(inputs)?;
+        let mut outputs = entry.new_outputs()?;
+        let mut scratch = Buffer::zeroed(entry.scratch_bytes as usize)?;
+        let sources: Vec<_> = inputs.iter().map(|input| input.data.as_ptr()).collect();
+        let targets: Vec<_> = outputs.iter_mut().map(|output| output.data.as_mut_ptr()).collect();
+        // SAFETY: every buffer has the size that the interface gives, and none overlaps another.
+        check_status(unsafe { self.call(&sources, &targets, scratch.as_mut_ptr(), pool) })?;
+        Ok(outputs)
+    }
+
+    /// `NAME_call` itself.
+    ///
+    /// # Safety
+    /// The buffers must keep the rules of the C interface.
+    pub unsafe fn call(&self, inputs: &[*const u8], outputs: &[*mut u8], scratch: *mut u8, pool: Option<&Pool>) -> i32 {
+        unsafe {
+            let call = transmute::<*const c_void, Call>(self.image.address(0));
+            call(inputs.as_ptr(), outputs.as_ptr(), scratch, pool.map_or(null(), |pool| pool.raw))
+        }
+    }
+}
+
+pub(crate) fn check_status(status: i32) -> Result<()> {
+    ensure!(status == 0, "the program failed with status {status}");
+    Ok(())
+}
+
+impl EntryPoint {
+    pub fn check_inputs(&self, inputs: &[Array]) -> Result<()> {
+        let (wanted, given) = (self.inputs.len(), inputs.len());
+        ensure!(wanted == given, "the function takes {wanted} inputs, but --input gave {given}");
+        for (index, (slot, input)) in self.inputs.iter().zip(inputs).enumerate() {
+            if slot.dims != input.dims || !input.dtype.holds(slot.element) {
+                let name = slot.name.as_ref().map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
+                bail!("input {index}{name} must be {}, but the array given is {input}", slot.shape());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn new_outputs(&self) -> Result<Vec<Array>> {
+        self.outputs.iter().map(|slot| Array::zeroed(&slot.shape())).collect()
+    }
+}
+
+/// The pool that `--emit static` and `--emit shared` ship, loaded into this process.
+pub struct Pool {
+    raw: *const c_void,
+    code: &'static Image,
+}
+
+// The pool serialises its callers itself.
+unsafe impl Send for Pool {}
+unsafe impl Sync for Pool {}
+
+impl Pool {
+    pub fn new(threads: usize) -> Result<Self> {
+        static CODE: OnceLock<Result<Image, String>> = OnceLock::new();
+        let load =
+            || Image::load(&runtime::pool_object(&Machine::new(None, None)?)?, &["hloc_pool_new", "hloc_pool_free"]);
+        let code = CODE.get_or_init(|| load().map_err(|error| error.to_string())).as_ref();
+        let code = code.map_err(|message| anyhow::anyhow!("cannot load the thread pool: {message}"))?;
+        let raw = unsafe {
+            let new = transmute::<*const c_void, unsafe extern "C" fn(c_int) -> *const c_void>(code.address(0));
+            new(threads.try_into().unwrap_or(c_int::MAX))
+        };
+        ensure!(!raw.is_null(), "no memory for the thread pool");
+        Ok(Self { raw, code })
+    }
+
+    /// A pool for this program, or none where it would stay idle.
+    pub fn for_program(interface: &Interface, threads: usize) -> Result<Option<Self>> {
+        let threads = threads.min(interface.max_threads as usize);
+        (interface.uses_pool && threads > 1).then(|| Self::new(threads)).transpose()
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        unsafe { transmute::<*const c_void, unsafe extern "C" fn(*const c_void)>(self.code.address(1))(self.raw) }
+    }
+}

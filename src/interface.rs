@@ -1,0 +1,72 @@
+//! What a caller must know of a compiled object. The header, `run` and the JSON descriptions all come from this.
+
+use hloc_dialects::ir::{Element, Shape};
+use serde::{Deserialize, Serialize};
+
+use crate::{Options, target::Machine};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Interface {
+    pub machine: Machine,
+    pub max_threads: u32,
+    pub entries: Vec<EntryPoint>,
+    /// Whether any work is large enough to go to the pool.
+    pub uses_pool: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct EntryPoint {
+    /// The prefix of its C symbols.
+    pub name: String,
+    pub inputs: Vec<Slot>,
+    pub outputs: Vec<Slot>,
+    pub aliases: Vec<Alias>,
+    pub scratch_bytes: u64,
+}
+
+/// One array that an entry point takes or gives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    /// As the module gives it, so it may hold any character.
+    pub name: Option<String>,
+    #[serde(with = "element_name")]
+    pub element: Element,
+    pub dims: Vec<i64>,
+}
+
+/// An input and an output that may be one buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alias {
+    pub input: usize,
+    pub output: usize,
+}
+
+impl Interface {
+    pub fn new(options: &Options, entries: Vec<EntryPoint>) -> Self {
+        Self { machine: options.machine.clone(), max_threads: options.max_threads, entries, uses_pool: false }
+    }
+}
+
+impl Slot {
+    pub fn shape(&self) -> Shape {
+        Shape::new(&self.dims, self.element)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.shape().bytes() as usize
+    }
+}
+
+mod element_name {
+    use hloc_dialects::ir::Element;
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(element: &Element, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(element.name())
+    }
+
+    pub fn deserialize<'d, D: Deserializer<'d>>(deserializer: D) -> Result<Element, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Element::from_name(&name).ok_or_else(|| Error::custom(format!("unknown element type `{name}`")))
+    }
+}

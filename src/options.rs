@@ -1,0 +1,68 @@
+//! What to compile, and how.
+
+use std::borrow::Cow;
+
+use crate::interface::Alias;
+use crate::target::Machine;
+
+/// A module as text or bytecode. Owned bytes are freed as soon as they are read.
+pub struct Source<'a> {
+    /// The file that errors name.
+    pub name: String,
+    pub bytes: Cow<'a, [u8]>,
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub machine: Machine,
+    /// False under `-O0`.
+    pub optimize: bool,
+    pub max_threads: u32,
+    pub exports: Vec<Export>,
+    pub print_ir: PrintIr,
+}
+
+/// One entry point of the object.
+#[derive(Clone)]
+pub struct Export {
+    /// The prefix of its C symbols.
+    pub name: String,
+    /// By default `@main`, or else the only public function.
+    pub function: Option<String>,
+    /// `None` takes the pairs that the module declares.
+    pub aliases: Option<Vec<Alias>>,
+}
+
+/// After which passes the IR goes to standard error.
+#[derive(Clone, Default)]
+pub enum PrintIr {
+    #[default]
+    Never,
+    AfterAll,
+    /// Names of passes or stages.
+    After(Vec<String>),
+}
+
+impl Options {
+    /// The module's entry function, optimised, under the prefix `model`.
+    pub fn new(machine: Machine) -> Self {
+        let max_threads = if machine.has_threads() { 16 } else { 1 };
+        Self { machine, optimize: true, max_threads, exports: vec![Export::new("model")], print_ir: PrintIr::Never }
+    }
+}
+
+impl Export {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), function: None, aliases: None }
+    }
+}
+
+impl PrintIr {
+    pub(crate) fn wants(&self, name: &str) -> bool {
+        match self {
+            Self::Never => false,
+            Self::AfterAll => true,
+            Self::After(names) => names.iter().any(|wanted| wanted == name),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The whole compiler, in order.
+//!
+//! ```text
+//! text or bytecode ─ read ─ normalize ─ differentiate ─┬─ legalize ─ optimize ─ lower ─ LLVM ─ object
+//!                                                      └─ portable StableHLO, for XLA and vendors' plugins
+//! ```
+
+use anyhow::Result;
+use hloc_dialects::ir::{Attr, Context, Mapping, Op, PrintOptions};
+use hloc_dialects::{pass::Pass, target::Target};
+use std::time::Instant;
+
+use crate::interface::EntryPoint;
+use crate::{Export, Lowered, Options, Source, entry};
+
+/// An ordered list of passes. The names of stages are public; those of single passes are not.
+pub struct Stage {
+    pub name: &'static str,
+    pub passes: &'static [Pass],
+}
+
+pub const NORMALIZE: Stage = Stage { name: "normalize", passes: hloc_normalize::NORMALIZE };
+pub const DIFFERENTIATE: Stage = Stage { name: "differentiate", passes: &[] };
+pub const LEGALIZE: Stage = Stage { name: "legalize", passes: hloc_normalize::LEGALIZE };
+pub const OPTIMIZE: Stage = Stage { name: "optimize", passes: hloc_optimize::OPTIMIZE };
+pub const LOWER: Stage = Stage { name: "lower", passes: hloc_codegen::LOWER };
+
+pub const STAGES: [Stage; 5] = [NORMALIZE, DIFFERENTIATE, LEGALIZE, OPTIMIZE, LOWER];
+
+/// Takes each export to a module of the `llvm` dialect.
+pub fn lower<'o>(source: Source, options: &'o Options) -> Result<Lowered<'o>> {
+    let context = Context::new();
+    let original = read(source)?;
+    let mut modules = Vec::new();
+    for (index, export) in options.exports.iter().enumerate() {
+        let module = if index + 1 < options.exports.len() { duplicate(original) } else { original };
+        let mut entry = to_stablehlo(module, export, options)?;
+        to_llvm_dialect(module, &mut entry, options)?;
+        modules.push((module, entry));
+    }
+    Ok(Lowered::new(context, modules, options))
+}
+
+/// Reads and verifies a module, in the thread's current [`Context`].
+pub fn read(source: Source) -> Result<Op> {
+    Ok(timed("read", || hloc_dialects::read::read(&source.name, &source.bytes))?)
+}
+
+/// The front half: leaves one export as `@main`, with static shapes and its derivatives expanded.
+pub fn to_stablehlo(module: Op, export: &Export, options: &Options) -> Result<EntryPoint> {
+    entry::select(module, export.function.as_deref())?;
+    entry::warn_of_hoisted_constants(module);
+    target(options).attach(module);
+    NORMALIZE.run(module, options)?;
+    let mut entry = entry::describe(module)?;
+    DIFFERENTIATE.run(module, options)?;
+    entry.name.clone_from(&export.name);
+    entry.aliases = export.aliases.clone().unwrap_or(entry.aliases);
+    Ok(entry)
+}
+
+/// The back half: from what [`to_stablehlo`] leaves to the `llvm` dialect.
+pub fn to_llvm_dialect(module: Op, entry: &mut EntryPoint, options: &Options) -> Result<()> {
+    entry::attach_aliases(module, entry)?;
+    LEGALIZE.run(module, options)?;
+    OPTIMIZE.run(module, options)?;
+    LOWER.run(module, options)?;
+    entry.scratch_bytes = module.attr("hloc.scratch_bytes").and_then(Attr::as_int).expect("lower sets it") as u64;
+    Ok(())
+}
+
+impl Stage {
+    pub fn run(&self, module: Op, options: &Options) -> hloc_dialects::Result<()> {
+        let print = |name: &str| {
+            let how = PrintOptions { elide_above: Some(256), ..PrintOptions::default() };
+            eprintln!("// -----// IR Dump After {name} //----- //\n{}", module.print(how));
+        };
+        timed(self.name, || {
+            for (index, pass) in self.passes.iter().enumerate() {
+                let start = Instant::now();
+                (pass.run)(module)?;
+                tracing::debug!("  {:<28}{:>9.1} ms", pass.name, start.elapsed().as_secs_f64() * 1e3);
+                let ends_stage = index + 1 == self.passes.len();
+                if options.print_ir.wants(pass.name) || ends_stage && options.print_ir.wants(self.name) {
+                    print(pass.name);
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Runs one step, and gives its time under `-v`.
+pub fn timed<T>(name: &str, step: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = step();
+    tracing::info!("{name:<30}{:>9.1} ms", start.elapsed().as_secs_f64() * 1e3);
+    result
+}
+
+fn target(options: &Options) -> Target {
+    let machine = &options.machine;
+    Target {
+        triple: machine.triple.clone(),
+        cpu: machine.cpu.clone(),
+        features: machine.features.iter().map(|feature| format!("+{feature}")).collect::<Vec<_>>().join(","),
+        vector_bits: machine.vector_bits().into(),
+        vector_registers: machine.vector_registers().into(),
+        pointer_bits: machine.pointer_bits().into(),
+        has_fma: machine.has_fma(),
+        max_threads: options.max_threads.into(),
+        optimize: options.optimize,
+    }
+}
+
+fn duplicate(module: Op) -> Op {
+    let copy = Op::new_module(module.loc());
+    module.attrs().into_iter().for_each(|(name, value)| copy.set_attr(name, value));
+    module.body().ops().into_iter().for_each(|op| copy.body().append(op.copy(&mut Mapping::default())));
+    copy
+}

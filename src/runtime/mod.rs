@@ -1,0 +1,57 @@
+//! The code that goes into users' programs beside a model. It is kept as LLVM IR, so every target gets it.
+
+use anyhow::Result;
+
+use crate::llvm::module::{Context, Module};
+use crate::llvm::object::Backend;
+use crate::target::{Arch, Machine, Os, features};
+
+/// A module that defines `int32_t name(void)`, which tests the CPU.
+pub(crate) fn supported<'c>(context: &'c Context, machine: &Machine, name: &str) -> Result<Module<'c>> {
+    let text = match (machine.arch, machine.os) {
+        _ if features::required(machine).is_empty() => "",
+        (Arch::X86_64, _) => include_str!("supported_x86_64.ll"),
+        (Arch::Aarch64, Os::MacOs) => include_str!("supported_aarch64_macos.ll"),
+        (Arch::Aarch64, _) => include_str!("supported_aarch64_linux.ll"),
+        _ => include_str!("supported_riscv64_linux.ll"),
+    };
+    let module = context.parse(text)?;
+    let Some(function) = module.symbol("hloc_supported") else {
+        module.define_getter(name, 32, 1);
+        return Ok(module);
+    };
+    function.rename(name);
+    for global in module.globals().into_iter().map(|global| global.name()) {
+        if let Some(word) = global.strip_prefix("need.") {
+            module.define_integer(&global, features::mask(machine, word));
+        }
+    }
+    // The test itself must run on any CPU.
+    let baseline = Machine::new(Some(&machine.triple), None)?;
+    for function in module.functions().into_iter().filter(|function| function.is_defined()) {
+        function.add_string_attribute("target-cpu", &baseline.cpu);
+        function.add_string_attribute("target-features", &baseline.tuning);
+    }
+    Ok(module)
+}
+
+/// An object that defines `hloc_pool_new` and `hloc_pool_free`.
+pub(crate) fn pool_object(machine: &Machine) -> Result<Vec<u8>> {
+    // One model's copy serves all the others in a program, so it assumes nothing of the CPU.
+    let machine = Machine::new(Some(&machine.triple), None)?;
+    let hint = match machine.arch {
+        Arch::X86_64 => include_str!("spin_x86_64.ll"),
+        Arch::Aarch64 => include_str!("spin_aarch64.ll"),
+        _ => include_str!("spin_riscv64.ll"),
+    };
+    let (context, backend) = (Context::new(), Backend::new(&machine, false)?);
+    let module = context.parse(&[include_str!("pool.ll"), hint].concat())?;
+    let sc_nprocessors_onln = match machine.os {
+        Os::MacOs => 58,
+        _ if machine.triple.contains("android") => 97,
+        _ => 84,
+    };
+    module.define_integer("sysconf_processors", sc_nprocessors_onln);
+    backend.prepare(&module)?;
+    backend.compile(&module)
+}
