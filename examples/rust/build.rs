@@ -1,0 +1,3 @@
+fn main() -> Result<(), hloc_build::Error> {
+    hloc_build::Module::new("distance.mlir").grad("0").compile("distance")
+}
