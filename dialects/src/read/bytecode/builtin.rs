@@ -69,9 +69,17 @@ pub fn ty(entries: &mut Entries, code: u64, data: &mut Cursor) -> Result<Option<
         13 | 14 => entries.tensor_type(data, code == 14)?,
         15 => Type::tuple(&entries.types(data)?),
         18 => Type::unranked_tensor(entries.element_type(data)?),
+        21..=32 => Type::parse(SMALL_FLOATS[code as usize - 21])?,
         _ => return Ok(None),
     }))
 }
+
+/// Older writers store these as text.
+#[rustfmt::skip]
+const SMALL_FLOATS: [&str; 12] = [
+    "tf32", "f8E5M2", "f8E4M3", "f8E4M3FN", "f8E5M2FNUZ", "f8E4M3FNUZ", "f8E4M3B11FNUZ", "f8E3M4", "f4E2M1FN",
+    "f6E2M3FN", "f6E3M2FN", "f8E8M0FNU",
+];
 
 pub fn location(entries: &mut Entries, data: &mut Cursor) -> Result<Loc> {
     // Paths need not be UTF-8, and are only ever shown.
