@@ -22,6 +22,7 @@ type Emitter = fn(&Code, &Frame) -> Result<()>;
 const FAMILIES: &[(&str, Emitter)] = &[
     ("fft", crate::fourier::emit),
     ("linalg", crate::linalg::emit),
+    ("loop", crate::loops::emit),
     ("sort", crate::sort::emit),
     // One line a family.
 ];

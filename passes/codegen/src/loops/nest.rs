@@ -1,0 +1,258 @@
+//! Writes a schedule's loops, and in the innermost the stores, accumulations and scatters of every output.
+
+use hloc_dialects::ir::{Element, Op, Value};
+use hloc_dialects::ops::{BinaryOp, Kind, Root};
+use rustc_hash::FxHashMap;
+
+use super::index::Index;
+use super::schedule::Schedule;
+use super::values::{Values, widened};
+use super::writes::{Output, Write};
+use crate::code::{Code, Pointer, Variable, lanes_of};
+use crate::scalar;
+
+pub struct Nest<'a> {
+    pub values: Values<'a>,
+    pub schedule: &'a Schedule,
+    pub outputs: &'a [Output],
+    /// Where each of the kernel's results goes: for a reduction in parts, this part's buffer.
+    pub results: Vec<Pointer>,
+    /// The steps of the outermost loop that fall to this task.
+    pub share: Option<(Value, Value)>,
+    /// The position along each dimension; 0 outside its loop.
+    pub at: Vec<Index>,
+    /// For each output that accumulates in registers, one variable for each distinct address.
+    pub sums: FxHashMap<usize, Vec<Variable>>,
+}
+
+pub fn combine(b: &Code, op: BinaryOp, element: Element, x: Value, y: Value) -> Value {
+    scalar::emit(b, &Kind::Binary(op), &widened(b, &[x, y], 1), element, element)
+}
+
+/// The element that `op` leaves any other unchanged with.
+pub fn identity(b: &Code, op: BinaryOp, element: Element, lanes: i64) -> Value {
+    let bits = match op {
+        BinaryOp::Add if element.is_float() => element.encode(-0.0),
+        BinaryOp::Max if element.is_float() => element.encode(f64::NEG_INFINITY),
+        BinaryOp::Min if element.is_float() => element.encode(f64::INFINITY),
+        BinaryOp::Mul => element.encode(1.0),
+        BinaryOp::Max if element.is_signed() => 1 << (element.bits() - 1),
+        BinaryOp::Min if element.is_signed() => element.truncate(u64::MAX) >> 1,
+        BinaryOp::Min | BinaryOp::And => element.truncate(u64::MAX),
+        _ => 0,
+    };
+    b.bits(bits, element, lanes)
+}
+
+fn distinct(addresses: impl IntoIterator<Item = Index>) -> Vec<Index> {
+    addresses.into_iter().fold(Vec::new(), |mut seen, address| {
+        seen.extend((!seen.contains(&address)).then_some(address));
+        seen
+    })
+}
+
+impl Nest<'_> {
+    /// The level from which an output is reduced along every loop, so that it stays in registers.
+    fn register_level(&self, output: usize) -> usize {
+        let is_kept = |each: &super::schedule::Loop| !self.schedule.reduced[output][each.dim];
+        self.schedule.loops.iter().rposition(is_kept).map_or(0, |level| level + 1)
+    }
+
+    /// Whether an output's buffer holds running totals, and so must be filled first.
+    fn totals_in_memory(&self, output: usize) -> bool {
+        self.schedule.loops[..self.register_level(output)].iter().any(|each| self.schedule.reduced[output][each.dim])
+    }
+
+    fn is_partial(&self, output: usize) -> bool {
+        self.schedule.has_partials() && self.schedule.reduced[output][self.schedule.loops[0].dim]
+    }
+
+    fn accumulations(&self) -> Vec<(usize, Op, BinaryOp)> {
+        let accumulation = |(at, output): (usize, &Output)| match output.root {
+            Root::Accumulate(op, combiner) => Some((at, op, combiner)),
+            _ => None,
+        };
+        self.outputs.iter().enumerate().filter_map(accumulation).collect()
+    }
+
+    fn initial(&mut self, b: &Code, output: usize, op: Op, combiner: BinaryOp) -> Value {
+        if self.is_partial(output) {
+            return identity(b, combiner, op.result(0).element(), 1);
+        }
+        let init = self.values.elements.of(op.operand(1), &[]);
+        self.values.value(init)
+    }
+
+    /// Fills the running totals of the outputs that are summed in parts, or of those that are not.
+    pub fn start_totals(&mut self, b: &Code, partial: bool) {
+        for (output, op, combiner) in self.accumulations() {
+            if self.totals_in_memory(output) && self.is_partial(output) == partial {
+                let (initial, to) =
+                    (self.initial(b, output, op, combiner), self.results[self.outputs[output].results[0]]);
+                in_vectors(b, to.element, op.result(0).shape().count(), |b, at, lanes| {
+                    b.store(to, at, b.splat(initial, lanes))
+                });
+            }
+        }
+    }
+
+    /// The points of the domain that the unrolled dimensions give at the current position.
+    fn points(&mut self) -> Vec<Vec<Index>> {
+        let (schedule, unrolled) = (self.schedule, self.schedule.unrolled());
+        let extents: Vec<i64> = unrolled.iter().map(|&dim| schedule.extents[dim]).collect();
+        let point = |flat: i64| {
+            let mut at = self.at.clone();
+            let own = self.values.elements.graph.unflatten(&Index::constant(flat), &extents);
+            unrolled.iter().zip(own).for_each(|(&dim, index)| at[dim] = index);
+            self.values.elements.reshaped(&at, &schedule.extents, &schedule.domain)
+        };
+        (0..extents.iter().product()).map(point).collect()
+    }
+
+    fn accumulator_addresses(&mut self, output: usize, op: Op) -> Vec<Index> {
+        let positions: Vec<Vec<Index>> =
+            self.points().iter().flat_map(|point| self.outputs[output].positions(point)).collect();
+        distinct(positions.iter().map(|at| Output::accumulator_address(&self.values.elements, op, at)))
+    }
+
+    pub fn emit_level(&mut self, b: &Code, level: usize, lanes: i64) {
+        let Some(this_loop) = self.schedule.loops.get(level) else { return self.emit_point(b, lanes) };
+        let mut opened = self.accumulations();
+        opened.retain(|&(output, ..)| self.register_level(output) == level);
+        for &(output, op, combiner) in &opened {
+            let start = identity(b, combiner, op.result(0).element(), self.schedule.lanes());
+            let sums = self.accumulator_addresses(output, op).iter().map(|_| b.var(start)).collect();
+            self.sums.insert(output, sums);
+        }
+        for piece in this_loop.cuts.windows(2) {
+            let lanes = this_loop.lanes.min(self.schedule.extents[this_loop.dim] - piece[0] * this_loop.lanes);
+            let graph = &mut self.values.elements.graph;
+            let ((counter, step), lane) = (graph.counter(piece[0], piece[1]), graph.lane(lanes));
+            self.at[this_loop.dim] = graph.add(&step.scaled(this_loop.lanes), &lane);
+            let (start, end) = match self.share.filter(|_| level == 0) {
+                Some((start, end)) => (b.max(start, piece[0]), b.min(end, piece[1])),
+                None => (b.index(piece[0]), b.index(piece[1])),
+            };
+            b.for_range(start, end, 1, |b, step| {
+                self.values.open_loop(b, counter, step);
+                self.emit_level(b, level + 1, lanes);
+                self.values.close_loop();
+            });
+        }
+        self.at[this_loop.dim] = Index::constant(0);
+        for (output, op, combiner) in opened {
+            let sums = self.sums.remove(&output).expect("opened above");
+            for (address, sum) in self.accumulator_addresses(output, op).iter().zip(sums) {
+                let total = b.reduce_lanes(b.get(sum), &|x, y| combine(b, combiner, op.result(0).element(), x, y));
+                self.commit(b, output, address, total);
+            }
+        }
+    }
+
+    /// Adds `value` to an accumulating output's buffer.
+    fn commit(&mut self, b: &Code, output: usize, address: &Index, value: Value) {
+        let Root::Accumulate(op, combiner) = self.outputs[output].root else { unreachable!("an accumulation") };
+        let to = self.results[self.outputs[output].results[0]];
+        let before = match self.totals_in_memory(output) {
+            true => self.values.load_own(b, to, address),
+            false => self.initial(b, output, op, combiner),
+        };
+        self.values.store(b, to, address, combine(b, combiner, to.element, before, value));
+    }
+
+    fn emit_point(&mut self, b: &Code, lanes: i64) {
+        let points = self.points();
+        let writes_of =
+            |output: &Output| points.iter().flat_map(|point| output.writes(&mut self.values.elements, point)).collect();
+        let writes: Vec<Vec<Write>> = self.outputs.iter().map(writes_of).collect();
+        // Everything is read before anything is written, as a result may share its buffer with an operand.
+        for write in writes.iter().flatten() {
+            write.values.iter().for_each(|&node| _ = self.values.value(node));
+            self.values.prepare(&write.address);
+        }
+        for (output, writes) in writes.iter().enumerate() {
+            match self.outputs[output].root {
+                Root::Store(_) | Root::Update(_) => self.store(b, output, writes, lanes),
+                Root::Accumulate(_, combiner) => self.accumulate(b, output, combiner, writes, lanes),
+                Root::Scatter(op) => self.scatter(b, output, op, writes, lanes),
+            }
+        }
+    }
+
+    fn store(&mut self, b: &Code, output: usize, writes: &[Write], lanes: i64) {
+        let to = self.results[self.outputs[output].results[0]];
+        let values: Vec<Value> =
+            writes.iter().map(|write| b.splat(self.values.value(write.values[0]), lanes)).collect();
+        let (first, row) = (&writes[0].address, writes.len() as i64);
+        let fills_rows = writes.iter().zip(0..).all(|(write, at)| write.address == first.shifted(at));
+        if lanes > 1 && (2..=4).contains(&row) && fills_rows && self.values.lane_stride(first) == Some(row) {
+            let columns = b.concatenate(&values);
+            let picks: Vec<i32> = (0..lanes * row).map(|at| (at % row * lanes + at / row) as i32).collect();
+            return b.store(to, self.values.index(first, 0), b.shuffle(columns, columns, &picks));
+        }
+        writes.iter().zip(values).for_each(|(write, value)| self.values.store(b, to, &write.address, value));
+    }
+
+    fn accumulate(&mut self, b: &Code, output: usize, combiner: BinaryOp, writes: &[Write], lanes: i64) {
+        let element = self.results[self.outputs[output].results[0]].element;
+        for (slot, address) in distinct(writes.iter().map(|write| write.address.clone())).iter().enumerate() {
+            let values =
+                writes.iter().filter(|write| write.address == *address).map(|write| self.values.value(write.values[0]));
+            let value =
+                b.splat(values.reduce(|x, y| combine(b, combiner, element, x, y)).expect("one write at least"), lanes);
+            let Some(sums) = self.sums.get(&output) else {
+                self.commit(b, output, address, value);
+                continue;
+            };
+            let missing = self.schedule.lanes() - lanes;
+            let value =
+                if missing == 0 { value } else { b.concatenate(&[value, identity(b, combiner, element, missing)]) };
+            b.set(sums[slot], combine(b, combiner, element, b.get(sums[slot]), value));
+        }
+    }
+
+    fn scatter(&mut self, b: &Code, output: usize, op: Op, writes: &[Write], lanes: i64) {
+        let targets: Vec<Pointer> = self.outputs[output].results.iter().map(|&result| self.results[result]).collect();
+        let graph = &self.values.elements.graph;
+        let is_row = |write: &Write| {
+            self.values.lane_stride(&write.address) == Some(1)
+                && write.valid.is_none_or(|valid| graph.lanes(&graph.nodes[valid].variables) == 1)
+        };
+        // Lanes may hit one address, so they go one at a time unless they are a row.
+        let width = if writes.iter().all(is_row) { lanes } else { 1 };
+        for lane in 0..lanes / width {
+            for group in writes.chunk_by(|x, y| x.valid == y.valid) {
+                let valid = self.values.condition_in_lane(b, group[0].valid.expect("a scatter's test"), lane);
+                let part = |value: Value| if width == 1 { b.extract(value, lane) } else { b.splat(value, width) };
+                let mut prepared = |write: &Write| -> (Value, Vec<Value>) {
+                    (
+                        self.values.index(&write.address, lane),
+                        write.values.iter().map(|&node| part(self.values.value(node))).collect(),
+                    )
+                };
+                let updates: Vec<(Value, Vec<Value>)> = group.iter().map(&mut prepared).collect();
+                b.when(valid, |b| {
+                    for (at, new) in updates {
+                        let old = targets.iter().map(|&target| b.load(target, at, width));
+                        let combined = scalar::emit_region(b, op.region(0), &old.chain(new).collect::<Vec<_>>());
+                        debug_assert!(combined.iter().all(|value| [1, width].contains(&lanes_of(value.ty()))));
+                        targets
+                            .iter()
+                            .zip(combined)
+                            .for_each(|(&target, value)| b.store(target, at, b.splat(value, width)));
+                    }
+                });
+            }
+        }
+    }
+}
+
+/// Covers `0..count` with `body(position, lanes)`: whole vectors, then what is left.
+pub fn in_vectors(b: &Code, element: Element, count: i64, body: impl Fn(&Code, Value, i64)) {
+    let lanes = b.target().lanes(element);
+    let whole = count / lanes * lanes;
+    b.for_range(0, whole, lanes, |b, at| body(b, at, lanes));
+    if whole < count {
+        body(b, b.index(whole), count - whole);
+    }
+}

@@ -1,0 +1,222 @@
+//! Chooses a loop kernel's loops: how the domain is cut, which loop runs in vectors, and what is peeled or threaded.
+
+use hloc_dialects::ops::Root;
+use hloc_dialects::target::Target;
+
+use super::index::Index;
+use super::survey::Survey;
+use super::writes::Output;
+
+/// The most instructions that peeling and unrolling may grow a kernel to.
+const CODE_BUDGET: i64 = 1600;
+/// Vector instructions under which waking another thread costs more than it saves.
+const TASK_WORK: i64 = 12_000;
+/// A reduction across tasks is summed in this many parts, however many threads there are.
+const PARTS: i64 = 16;
+const PARTIAL_BYTES: i64 = 128 << 10;
+
+pub struct Loop {
+    pub dim: usize,
+    /// Points in one step: the vector width in the innermost loop, else 1.
+    pub lanes: i64,
+    /// The steps at which a separately compiled piece starts, and the end.
+    pub cuts: Vec<i64>,
+}
+
+impl Loop {
+    pub fn steps(&self) -> i64 {
+        self.cuts[self.cuts.len() - 1]
+    }
+}
+
+pub struct Schedule {
+    pub domain: Vec<i64>,
+    /// The domain, cut anew.
+    pub extents: Vec<i64>,
+    /// Outermost first. Dimensions with no loop are unrolled.
+    pub loops: Vec<Loop>,
+    /// The most tasks that share the outermost loop.
+    pub tasks: i64,
+    /// For each output and dimension, whether the output accumulates along it.
+    pub reduced: Vec<Vec<bool>>,
+}
+
+impl Schedule {
+    pub fn plain(outputs: &[Output], domain: Vec<i64>) -> Self {
+        let loops =
+            domain.iter().enumerate().map(|(dim, &extent)| Loop { dim, lanes: 1, cuts: vec![0, extent] }).collect();
+        Self {
+            extents: domain.clone(),
+            loops,
+            tasks: 1,
+            reduced: vec![vec![false; domain.len()]; outputs.len()],
+            domain,
+        }
+    }
+
+    /// Also gives the survey that the choice rests on.
+    pub fn tuned(outputs: &[Output], domain: Vec<i64>, target: &Target) -> (Self, Survey) {
+        let (extents, survey) = recut(outputs, &domain);
+        let along = |(output, writes): (&Output, &Vec<super::writes::Write>)| {
+            let is_reduced =
+                |dim| matches!(output.root, Root::Accumulate(..)) && survey.stride(&writes[0].address, dim) == Some(0);
+            (0..extents.len()).map(is_reduced).collect()
+        };
+        let reduced = outputs.iter().zip(&survey.writes).map(along).collect();
+        let mut schedule = Self { domain, extents, loops: Vec::new(), tasks: 1, reduced };
+        schedule.choose_loops(outputs, &survey, target);
+        schedule.peel(&survey);
+        schedule.choose_tasks(outputs, &survey);
+        tracing::trace!(extents = ?schedule.extents, lanes = schedule.lanes(), tasks = schedule.tasks, "loop kernel");
+        (schedule, survey)
+    }
+
+    pub fn lanes(&self) -> i64 {
+        self.loops.last().map_or(1, |innermost| innermost.lanes)
+    }
+
+    pub fn unrolled(&self) -> Vec<usize> {
+        (0..self.extents.len()).filter(|&dim| self.loops.iter().all(|each| each.dim != dim)).collect()
+    }
+
+    fn choose_loops(&mut self, outputs: &[Output], survey: &Survey, target: &Target) {
+        let (native, size) = (target.lanes(survey.main_element()), survey.size());
+        let points: i64 = self.extents.iter().product();
+        let cost_per_point = |dim: usize| {
+            let extent = self.extents[dim];
+            let horizontal =
+                self.reduced.iter().filter(|reduced| reduced[dim] && reduced.contains(&false)).count() as i64;
+            let vectors = (extent + native - 1) / native;
+            (vectors * (size + survey.shuffle_cost(dim, native.min(extent))) + 4 * horizontal) as f64 / extent as f64
+        };
+        let best = (0..self.extents.len()).rev().min_by(|&a, &b| cost_per_point(a).total_cmp(&cost_per_point(b)));
+        let Some(vector) = best else { return };
+        if points <= 16 && scalar_size(outputs, &self.domain, points) as f64 <= cost_per_point(vector) * points as f64 {
+            return;
+        }
+        let behind: i64 = self.extents[vector + 1..].iter().product();
+        let unroll = behind <= 4 || behind <= 12 && behind * size <= CODE_BUDGET / 4;
+        let size = if unroll { size * behind } else { size };
+        let outer = (0..self.extents.len()).filter(|&dim| dim < vector || dim > vector && !unroll);
+        self.loops = outer.map(|dim| Loop { dim, lanes: 1, cuts: vec![0, self.extents[dim]] }).collect();
+
+        // Several registers at once hide the latency of a sum or a long polynomial.
+        let accumulators = self.reduced.iter().filter(|reduced| reduced[vector]).count();
+        let is_plain =
+            survey.shuffle_cost(vector, native) <= 2 && survey.breaks(vector).iter().all(|at| at % (2 * native) == 0);
+        let mut registers = match size {
+            _ if target.vector_bits == 0 || !is_plain => 1,
+            ..=16 if (1..=2).contains(&accumulators) => 4,
+            ..=150 => 2,
+            _ => 1,
+        };
+        let extent = self.extents[vector];
+        while registers > 1 && extent % (registers * native) != 0 && extent < 4 * registers * native {
+            registers /= 2;
+        }
+        let lanes =
+            if extent <= 2 * native && is_plain && native > 1 { extent } else { (native * registers).min(extent) };
+        let mut cuts = vec![0, extent / lanes, (extent + lanes - 1) / lanes];
+        cuts.dedup();
+        self.loops.push(Loop { dim: vector, lanes, cuts });
+    }
+
+    /// Cuts loops where a pad or concatenation changes its source, so that the pieces need no select.
+    fn peel(&mut self, survey: &Survey) {
+        let mut size = survey.size() * self.unrolled().iter().map(|&dim| self.extents[dim]).product::<i64>();
+        let innermost = self.loops.len().saturating_sub(1);
+        for (level, each) in self.loops.iter_mut().enumerate().rev() {
+            let (steps, lanes) = (each.steps(), each.lanes);
+            let breaks = survey.breaks(each.dim).into_iter().flat_map(|at| [at / lanes, (at + lanes - 1) / lanes]);
+            // Outside the vector loop a thin border is not worth a copy of the code.
+            let border = if level == innermost { 0 } else { steps / 8 };
+            let mut cuts: Vec<i64> =
+                breaks.filter(|&step| step > border && step < steps - border).chain(each.cuts.clone()).collect();
+            cuts.sort_unstable();
+            cuts.dedup();
+            // Each piece of a concatenation holds only its own part of the code.
+            let pieces = cuts.len() as i64 - 1;
+            let grown = if pieces > 4 { size * 4 } else { size * pieces };
+            if grown <= CODE_BUDGET && pieces <= 64 {
+                (each.cuts, size) = (cuts, grown);
+            }
+        }
+    }
+
+    fn choose_tasks(&mut self, outputs: &[Output], survey: &Survey) {
+        let points: i64 = self.extents.iter().product();
+        let tasks = survey.work().saturating_mul(points) / self.lanes().min(8) / TASK_WORK;
+        if tasks < 2 {
+            return;
+        }
+        let can_share = |level: &usize| {
+            let dim = self.loops[*level].dim;
+            outputs.iter().zip(&self.reduced).all(|(output, reduced)| match output.root {
+                Root::Scatter(_) => false,
+                Root::Accumulate(op, _) => !reduced[dim] || op.result(0).shape().bytes() * PARTS <= PARTIAL_BYTES,
+                _ => true,
+            })
+        };
+        // The vector loop stays innermost, so it is shared only when it is the one loop.
+        let levels: Vec<usize> =
+            (0..self.loops.len().saturating_sub(1).max(1).min(self.loops.len())).filter(can_share).collect();
+        let is_even = |level: &&usize| self.loops[**level].steps() >= 16 || self.loops[**level].steps() % 2 == 0;
+        if let Some(&level) = levels.iter().find(is_even).or(levels.first()) {
+            self.loops[..=level].rotate_right(1);
+            self.tasks = tasks.min(self.loops[0].steps());
+            if self.has_partials() {
+                self.tasks = 1 << self.tasks.min(PARTS).ilog2();
+            }
+        }
+    }
+
+    /// Whether an output is summed in parts, one for each fixed share of the outermost loop.
+    pub fn has_partials(&self) -> bool {
+        self.tasks > 1 && self.reduced.iter().any(|reduced| reduced[self.loops[0].dim])
+    }
+}
+
+/// Splits the loops whose counter is divided, then joins those that step through memory as one.
+fn recut(outputs: &[Output], domain: &[i64]) -> (Vec<i64>, Survey) {
+    let mut extents = domain.to_vec();
+    let mut survey = Survey::new(outputs, domain, &extents, true);
+    for _ in 0..6 {
+        let split = |(dividend, divisor): (&Index, i64)| {
+            (0..extents.len()).rev().find_map(|dim| {
+                let step = dividend.coefficient(survey.counters[dim]).abs();
+                let inner = (step != 0 && divisor % step == 0).then(|| divisor / step)?;
+                (inner > 1 && inner < extents[dim] && extents[dim] % inner == 0).then_some((dim, inner))
+            })
+        };
+        let Some((dim, inner)) = survey.quotients().into_iter().find_map(split) else { break };
+        extents[dim] /= inner;
+        extents.insert(dim + 1, inner);
+        survey = Survey::new(outputs, domain, &extents, true);
+    }
+    let mut joined: Vec<i64> = Vec::new();
+    for (dim, &extent) in extents.iter().enumerate() {
+        match joined.last_mut() {
+            Some(last) if survey.can_join(dim - 1, extent) => *last *= extent,
+            _ => joined.push(extent),
+        }
+    }
+    if joined != extents {
+        let simpler = Survey::new(outputs, domain, &joined, true);
+        if simpler.quotients().len() <= survey.quotients().len() {
+            return (joined, simpler);
+        }
+    }
+    (extents, survey)
+}
+
+/// The instructions of the whole kernel as straight scalar code.
+fn scalar_size(outputs: &[Output], domain: &[i64], points: i64) -> i64 {
+    let mut survey = Survey::new(&[], &[], &[], true);
+    for flat in 0..points {
+        let point = survey.elements.graph.unflatten(&Index::constant(flat), domain);
+        survey
+            .writes
+            .extend(outputs.iter().map(|output| output.writes(&mut survey.elements, &point)).collect::<Vec<_>>());
+    }
+    survey.size()
+}

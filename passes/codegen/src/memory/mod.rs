@@ -1,0 +1,100 @@
+//! Gives every tensor a place in memory, and writes the entry function that runs the kernels on them.
+//!
+//! A `reshape` is another name for its operand's buffer. A *tie* is a result that continues an operand's buffer: a
+//! loop's carry, or the target of an update.
+
+mod copies;
+mod entry;
+mod offsets;
+mod plan;
+
+use hloc_dialects::ir::{Attr, Block, Op, Value};
+use hloc_dialects::{Error, Result};
+use rustc_hash::FxHashMap;
+
+pub use copies::insert_copies;
+pub use entry::emit_entry;
+pub use plan::plan_scratch;
+
+/// Where a result lives. Ops list these in their `places` attribute.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Place {
+    Scratch {
+        offset: i64,
+    },
+    Output {
+        index: i64,
+        offset: i64,
+    },
+    /// A numbered stack slot, which LLVM turns into registers where it can.
+    Stack {
+        slot: i64,
+        bytes: i64,
+    },
+}
+
+impl Place {
+    fn attr(self) -> Attr {
+        let fields = match self {
+            Self::Scratch { offset } => vec![("scratch", offset)],
+            Self::Output { index, offset } => vec![("output", index), ("offset", offset)],
+            Self::Stack { slot, bytes } => vec![("stack", slot), ("bytes", bytes)],
+        };
+        Attr::dictionary(&fields.into_iter().map(|(name, value)| (name, Attr::int(value))).collect::<Vec<_>>())
+    }
+
+    fn from_attr(attr: Attr) -> Option<Self> {
+        let field = |name| attr.get(name)?.as_int();
+        let output = || Some(Self::Output { index: field("output")?, offset: field("offset")? });
+        let stack = || Some(Self::Stack { slot: field("stack")?, bytes: field("bytes")? });
+        field("scratch").map(|offset| Self::Scratch { offset }).or_else(output).or_else(stack)
+    }
+}
+
+fn main_function(module: Op) -> Result<Op> {
+    module.function("main").ok_or_else(|| Error::at(module.loc(), "the module has no @main"))
+}
+
+/// The value that owns the buffer.
+fn base(mut value: Value) -> Value {
+    while let Some(op) = value.defining_op().filter(|op| op.name() == "stablehlo.reshape") {
+        value = op.operand(0);
+    }
+    value
+}
+
+fn pairs(op: Op, name: &str) -> Vec<(usize, usize)> {
+    op.ints_attr(name).unwrap_or_default().chunks_exact(2).map(|pair| (pair[0] as usize, pair[1] as usize)).collect()
+}
+
+/// As (result, operand).
+fn ties(op: Op) -> Vec<(usize, usize)> {
+    if op.name() == "stablehlo.while" {
+        (0..op.result_count()).map(|carry| (carry, carry)).collect()
+    } else {
+        pairs(op, "tied")
+    }
+}
+
+/// The buffers that an op reads, once for each operand and captured value.
+fn reads(op: Op) -> Vec<Value> {
+    op.operands().into_iter().chain(op.captures()).map(base).collect()
+}
+
+/// The position of the last op of a block that reads each buffer.
+fn last_reads(ops: &[Op]) -> FxHashMap<Value, usize> {
+    ops.iter()
+        .enumerate()
+        .flat_map(|(position, &op)| reads(op).into_iter().map(move |value| (value, position)))
+        .collect()
+}
+
+fn is_loop_body(block: Block) -> bool {
+    block.parent_op().is_some_and(|op| op.name() == "stablehlo.while" && op.region(1).block() == block)
+}
+
+/// Whether `block` may write over a buffer once it has read it for the last time.
+fn is_owned(block: Block, value: Value) -> bool {
+    let is_writable = value.defining_op().map_or(is_loop_body(block), |op| op.name() != "stablehlo.constant");
+    is_writable && value.block() == Some(block)
+}

@@ -1,0 +1,150 @@
+//! `fuse-loops`: puts every op that is not yet in a kernel into a `loop` kernel.
+//!
+//! Within each block, `inlining` decides which values reach memory; each of them, with the ops computed on the way to
+//! it, is a group. `merging` joins groups that can share one loop nest, and `ordering` lines up what results.
+//! Under `-O0` every op is a kernel of its own.
+
+mod alignment;
+mod graph;
+mod inlining;
+mod merging;
+mod ordering;
+
+use hloc_dialects::Result;
+use hloc_dialects::ir::{Attr, Block, Op, Value};
+use hloc_dialects::ops::{Builder, Kind, Root, wrap_in_kernel};
+use hloc_dialects::target::Target;
+use rustc_hash::FxHashMap;
+
+use graph::{Graph, Group};
+
+/// Kernels in loops with at most this many points are inlined, so that their tensors stay in registers.
+const INLINED_POINTS: i64 = 64;
+
+pub fn fuse_loops(module: Op) -> Result<()> {
+    let optimize = Target::of(module).optimize;
+    for function in module.functions() {
+        let barriers = function.walk().into_iter().filter(|op| op.name() == "stablehlo.optimization_barrier");
+        barriers.for_each(|op| op.replace_with(&op.operands()));
+        function.blocks().into_iter().for_each(|block| fuse_block(block, optimize, false));
+    }
+    Ok(())
+}
+
+fn is_control_flow(op: Op) -> bool {
+    matches!(op.name(), "stablehlo.while" | "stablehlo.if" | "stablehlo.case")
+}
+
+pub(crate) fn is_fusable(kind: &Kind) -> bool {
+    use Kind::*;
+    match kind {
+        Constant(literal) => literal.is_splat(),
+        Iota { .. }
+        | Broadcast { .. }
+        | Reshape
+        | Transpose { .. }
+        | Reverse { .. }
+        | Slice(_)
+        | Pad(_)
+        | Concatenate { .. } => true,
+        DynamicSlice { .. } | DynamicUpdateSlice | Gather(_) | Scatter(_) | Reduce { .. } | ReduceWindow(_) => true,
+        Dot(_) | Convolution(_) => true,
+        other => other.is_elementwise(),
+    }
+}
+
+/// Ops that are never worth reading back from memory, so each user gets its own.
+fn is_free(op: Op) -> bool {
+    matches!(op.kind(), Kind::Iota { .. } | Kind::Broadcast { .. } | Kind::Reshape)
+        || op.results().first().is_some_and(|x| x.literal().is_some_and(|x| x.is_splat()))
+}
+
+/// The operands that an op needs whole, in memory.
+fn stored_operands(op: Op) -> usize {
+    match op.kind() {
+        Kind::DynamicUpdateSlice | Kind::Scatter(_) => op.result_count(),
+        kind if is_fusable(&kind) => 0,
+        _ => op.operand_count(),
+    }
+}
+
+/// A copy of a free op and the free ops behind it, in front of `user`.
+fn copy_free(value: Value, user: Op, copies: &mut FxHashMap<Value, Value>) -> Value {
+    let Some(op) = value.defining_op().filter(|&op| is_free(op)) else { return value };
+    if !copies.contains_key(&value) {
+        op.operands().into_iter().for_each(|operand| _ = copy_free(operand, user, copies));
+        Builder::before(user).copy(op, copies);
+    }
+    copies[&value]
+}
+
+/// Gives a free op's users in memory, and its users in inner regions, copies of their own.
+fn separate_free_ops(block: Block) {
+    let (mut outer, mut stored) = (FxHashMap::default(), FxHashMap::default());
+    for op in block.ops() {
+        let whole = stored_operands(op);
+        for (index, operand) in op.operands().into_iter().enumerate() {
+            if index < whole {
+                // Kernels only read, so they can share one copy.
+                let mut own = FxHashMap::default();
+                op.set_operand(
+                    index,
+                    copy_free(operand, op, if op.name() == "hloc.kernel" { &mut stored } else { &mut own }),
+                );
+            } else if operand.block() != Some(block) {
+                op.set_operand(index, copy_free(operand, op, &mut outer));
+            }
+        }
+    }
+}
+
+fn fuse_block(block: Block, optimize: bool, in_loop: bool) {
+    separate_free_ops(block);
+    for op in block.ops().into_iter().filter(|&op| is_control_flow(op)) {
+        op.blocks()
+            .into_iter()
+            .for_each(|inner| fuse_block(inner, optimize, in_loop || op.name() == "stablehlo.while"));
+    }
+    let mut graph = inlining::form_groups(block, optimize);
+    if optimize {
+        merging::merge_groups(&mut graph);
+    }
+    let (old, terminator) = (block.ops(), block.terminator());
+    for id in ordering::order(&graph) {
+        let node = &graph.nodes[id];
+        match &node.group {
+            Some(group) => build_kernel(&graph, id, group, terminator, in_loop && optimize),
+            None => graph.ops[node.position].move_before(terminator),
+        }
+    }
+    let kept: rustc_hash::FxHashSet<Op> = graph.plain_ops().collect();
+    old.into_iter().rev().filter(|op| *op != terminator && !kept.contains(op)).for_each(Op::erase);
+}
+
+fn build_kernel(graph: &Graph, id: usize, group: &Group, terminator: Op, in_loop: bool) {
+    let ops: Vec<Op> = group.members.iter().map(|&position| graph.ops[position]).collect();
+    let roots: Vec<Op> = group.roots.iter().map(|&position| graph.ops[position]).collect();
+    let is_written =
+        |value: &Value| !matches!(Root::of(*value, true), Root::Store(_)) || graph.is_read_outside(*value, id);
+    let results: Vec<Value> = roots.iter().flat_map(|root| root.results()).filter(is_written).collect();
+    if results.is_empty() {
+        return;
+    }
+    let b = Builder::before(terminator).with_loc(roots[roots.len() - 1].loc());
+    // A target becomes an operand of its own, apart from any other read of it.
+    let mut stand_ins = Vec::new();
+    for &root in &roots {
+        for index in 0..stored_operands(root) {
+            let target = root.operand(index);
+            stand_ins.push(b.create(&Kind::Barrier, &[target], &[target.ty()], &[]));
+            root.set_operand(index, stand_ins[stand_ins.len() - 1].result(0));
+        }
+    }
+    let kernel = wrap_in_kernel(&b, "loop", &ops, &results);
+    stand_ins.into_iter().for_each(|stand_in| stand_in.replace_with(&stand_in.operands()));
+    kernel.set_attr("domain", Attr::ints(&group.domain));
+    if in_loop && group.points <= INLINED_POINTS {
+        kernel.set_attr("inline", Attr::unit());
+    }
+    results.into_iter().zip(kernel.results()).for_each(|(old, new)| old.replace_uses_with(new));
+}
