@@ -14,6 +14,7 @@ mod llvm;
 mod lowered;
 mod options;
 pub mod pipeline;
+pub mod pjrt;
 mod runner;
 mod runtime;
 mod stack;

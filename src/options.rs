@@ -1,8 +1,10 @@
 //! What to compile, and how.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 use crate::interface::Alias;
+use crate::pjrt::Device;
 use crate::target::Machine;
 
 /// A module as text or bytecode. Owned bytes are freed as soon as they are read.
@@ -15,6 +17,10 @@ pub struct Source<'a> {
 #[derive(Clone)]
 pub struct Options {
     pub machine: Machine,
+    /// A vendor's target, in which case `machine` is only the host.
+    pub device: Option<Device>,
+    /// The library to use instead of the vendor's pinned plugin.
+    pub plugin: Option<PathBuf>,
     /// False under `-O0`.
     pub optimize: bool,
     pub max_threads: u32,
@@ -47,7 +53,15 @@ impl Options {
     /// The module's entry function, optimised, under the prefix `model`.
     pub fn new(machine: Machine) -> Self {
         let max_threads = if machine.has_threads() { 16 } else { 1 };
-        Self { machine, optimize: true, max_threads, exports: vec![Export::new("model")], print_ir: PrintIr::Never }
+        Self {
+            machine,
+            device: None,
+            plugin: None,
+            optimize: true,
+            max_threads,
+            exports: vec![Export::new("model")],
+            print_ir: PrintIr::Never,
+        }
     }
 }
 

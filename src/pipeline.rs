@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! text or bytecode ─ read ─ normalize ─ differentiate ─┬─ legalize ─ optimize ─ lower ─ LLVM ─ object
-//!                                                      └─ portable StableHLO, for XLA and vendors' plugins
+//!                                                      └─ export ─ portable StableHLO, for XLA and vendors' plugins
 //! ```
 
 use anyhow::Result;
@@ -24,8 +24,10 @@ pub const DIFFERENTIATE: Stage = Stage { name: "differentiate", passes: &[] };
 pub const LEGALIZE: Stage = Stage { name: "legalize", passes: hloc_normalize::LEGALIZE };
 pub const OPTIMIZE: Stage = Stage { name: "optimize", passes: hloc_optimize::OPTIMIZE };
 pub const LOWER: Stage = Stage { name: "lower", passes: hloc_codegen::LOWER };
+/// Takes the place of the last three when another compiler generates the code.
+pub const EXPORT: Stage = Stage { name: "export", passes: hloc_export::EXPORT };
 
-pub const STAGES: [Stage; 5] = [NORMALIZE, DIFFERENTIATE, LEGALIZE, OPTIMIZE, LOWER];
+pub const STAGES: [Stage; 6] = [NORMALIZE, DIFFERENTIATE, LEGALIZE, OPTIMIZE, LOWER, EXPORT];
 
 /// Takes each export to a module of the `llvm` dialect.
 pub fn lower<'o>(source: Source, options: &'o Options) -> Result<Lowered<'o>> {

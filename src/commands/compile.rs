@@ -1,7 +1,6 @@
 //! `hloc compile`.
 
 use anyhow::{Context, Result, bail, ensure};
-use hloc_dialects::ir::{self, PrintOptions};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -10,7 +9,7 @@ use super::flags::{ProgramFlags, thread_range};
 use super::report::usage;
 use crate::emit::{depfile::depfile, header, library, outputs::Outputs, rust};
 use crate::interface::{Alias, Interface};
-use crate::{Export, Options, Source, pipeline};
+use crate::{Export, Options, Source, pipeline, pjrt};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -61,6 +60,7 @@ enum Emit {
     Obj,
     Static,
     Shared,
+    Pjrt,
     Asm,
     LlvmIr,
     Stablehlo,
@@ -74,6 +74,8 @@ pub fn run(args: Args) -> Result<()> {
     // Every destination is opened first, so that a bad one is found before the work is done.
     let mut outputs = Outputs::new(&inputs);
     let output = outputs.create(&args.output)?;
+    let sidecar =
+        (emit == Emit::Pjrt).then(|| outputs.create(&pjrt::Description::path_for(&args.output))).transpose()?;
     let mut descriptions = Vec::new();
     for (path, describe) in
         [(&args.header, header::header as fn(&Interface) -> String), (&args.rust, rust::bindings), (&args.json, json)]
@@ -86,7 +88,7 @@ pub fn run(args: Args) -> Result<()> {
         outputs.write(path, &depfile(&args.output, &inputs)?)?;
     }
 
-    let written = write(emit, source, &options, &args.output, &output);
+    let written = write(emit, source, &options, &args.output, &output, sidecar);
     let interface = written.map_err(|error| match error.is::<std::io::Error>() {
         true => error.context(format!("cannot write {}", args.output.display())),
         false => error,
@@ -101,7 +103,14 @@ fn json(interface: &Interface) -> String {
     serde_json::to_string_pretty(interface).expect("an interface is plain data") + "\n"
 }
 
-fn write(emit: Emit, source: Source, options: &Options, path: &Path, file: &File) -> Result<Interface> {
+fn write(
+    emit: Emit,
+    source: Source,
+    options: &Options,
+    path: &Path,
+    file: &File,
+    sidecar: Option<File>,
+) -> Result<Interface> {
     let mut out = BufWriter::new(file);
     let interface = match emit {
         Emit::Obj => pipeline::lower(source, options)?.write_object(&mut out)?,
@@ -112,12 +121,16 @@ fn write(emit: Emit, source: Source, options: &Options, path: &Path, file: &File
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             library::write_shared(pipeline::lower(source, options)?, &options.machine, &name, file)?
         }
+        Emit::Pjrt => {
+            let (bytes, description) = pjrt::compile(source, options)?;
+            out.write_all(&bytes)?;
+            sidecar.expect("a .pjrt file has one").write_all(description.to_json()?.as_bytes())?;
+            Interface::new(options, vec![description.entry])
+        }
         Emit::Stablehlo => {
-            let _context = ir::Context::new();
-            let module = pipeline::read(source)?;
-            let entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
-            out.write_all(module.print(PrintOptions::default()).as_bytes())?;
-            Interface::new(options, vec![entry])
+            let portable = pjrt::Portable::new(source, options)?;
+            out.write_all(portable.text.as_bytes())?;
+            Interface::new(options, vec![portable.entry])
         }
     };
     out.flush()?;
@@ -131,6 +144,7 @@ impl Args {
             (_, Some("o" | "obj")) => Emit::Obj,
             (_, Some("a" | "lib")) => Emit::Static,
             (_, Some("so" | "dylib")) => Emit::Shared,
+            (_, Some("pjrt")) => Emit::Pjrt,
             (_, Some("s")) => Emit::Asm,
             (_, Some("ll")) => Emit::LlvmIr,
             (_, Some("mlir")) => Emit::Stablehlo,
@@ -138,10 +152,17 @@ impl Args {
                 bail!(usage("the output does not end in .o, .a, .so, .dylib, .pjrt, .s, .ll or .mlir; add --emit KIND"))
             }
         };
-        if emit == Emit::Stablehlo {
+        let is_for_vendor = self.program.device()?.is_some();
+        let is_portable = matches!(emit, Emit::Pjrt | Emit::Stablehlo);
+        ensure!(is_portable || !is_for_vendor, usage("a vendor's target gives a .pjrt file, or StableHLO"));
+        ensure!(
+            emit != Emit::Pjrt || self.output != Path::new("-"),
+            usage("a .pjrt file has its .json beside it, so it needs a name")
+        );
+        if is_portable {
             ensure!(
                 self.header.is_none() && self.rust.is_none(),
-                usage("--header and --rust describe machine code, which this output is not")
+                usage("--header and --rust describe a C interface, which this output has not")
             );
             ensure!(self.export.len() < 2, usage("this kind of output has one entry point, so it takes one --export"));
         }

@@ -7,6 +7,7 @@ use std::{borrow::Cow, fs, sync::OnceLock};
 
 use super::report::usage;
 use crate::pipeline::STAGES;
+use crate::pjrt::Device;
 use crate::{Options, PrintIr, Source, target::Machine};
 
 #[derive(clap::Args)]
@@ -25,6 +26,9 @@ pub struct ProgramFlags {
     /// An LLVM CPU name [default: native, or with --target the triple's baseline]
     #[arg(long, value_name = "C")]
     pub cpu: Option<String>,
+    /// A PJRT plugin's library, to use instead of the pinned one
+    #[arg(long, value_name = "F")]
+    pub plugin: Option<PathBuf>,
     /// Print the IR after this stage or pass
     #[arg(long, value_name = "NAME", value_delimiter = ',', alias = "mlir-print-ir-after", help_heading = "Debugging")]
     print_ir_after: Vec<String>,
@@ -38,8 +42,26 @@ impl ProgramFlags {
         read_source(&self.file)
     }
 
+    /// `--target`, if it is a vendor's.
+    pub fn device(&self) -> Result<Option<Device>> {
+        Ok(self.target.as_deref().map(Device::parse).transpose()?.flatten())
+    }
+
+    /// Whether any flag says what to compile, or how.
+    pub fn changes_the_program(&self) -> bool {
+        self.entry.is_some() || self.cpu.is_some() || self.level == 0
+    }
+
     pub fn options(&self) -> Result<Options> {
-        let mut options = Options::new(Machine::new(self.target.as_deref(), self.cpu.as_deref())?);
+        let device = self.device()?;
+        ensure!(device.is_none() || self.cpu.is_none(), usage("--cpu goes with an LLVM triple, not a vendor's target"));
+        ensure!(
+            device.is_some() || self.plugin.is_none(),
+            usage("--plugin goes with a vendor's --target, or a .pjrt file")
+        );
+        let triple = self.target.as_deref().filter(|_| device.is_none());
+        let mut options = Options::new(Machine::new(triple, self.cpu.as_deref())?);
+        (options.device, options.plugin) = (device, self.plugin.clone());
         options.optimize = self.level > 0;
         options.exports[0].function.clone_from(&self.entry);
         for name in &self.print_ir_after {

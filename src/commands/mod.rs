@@ -57,6 +57,7 @@ fn dispatch(command: Command) -> Result<()> {
 }
 
 pub fn main() -> ! {
+    crate::pjrt::worker::serve_if_asked();
     let cli = Cli::parse();
     report::start_logging(cli.verbose);
     process::run_to_exit(move || dispatch(cli.command).map_or_else(|error| report::failure(&error), |()| 0))

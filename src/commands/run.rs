@@ -11,7 +11,7 @@ use crate::arrays::{self, Array};
 use crate::emit::outputs::Outputs;
 use crate::interface::Slot;
 use crate::pipeline::timed;
-use crate::{Artifact, Executable, Pool, guard, runner, target::Machine};
+use crate::{Artifact, Executable, Pool, guard, pjrt, runner, target::Machine};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,6 +48,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    if pjrt::is_executable(&args.program.file) || args.program.device()?.is_some() {
+        return run_pjrt(&args);
+    }
     let mut options = args.program.options()?;
     options.max_threads = args.max_threads.unwrap_or(options.max_threads.max(args.threads.unwrap_or(1)));
     let runner = args.runner(&options.machine)?;
@@ -66,6 +69,48 @@ pub fn run(args: Args) -> Result<()> {
 
     if files.is_empty() {
         return print(&artifact.interface.entries[0].outputs, &results);
+    }
+    save(&args.output, &files, &results)?;
+    outputs.commit()
+}
+
+/// Runs a `.pjrt` file, or a module through a vendor's plugin.
+fn run_pjrt(args: &Args) -> Result<()> {
+    let (program, inputs) = (&args.program, read_inputs(&args.input)?);
+    let read: Vec<&Path> = args.input.iter().chain(&args.link).chain([&program.file]).map(PathBuf::as_path).collect();
+    let mut outputs = Outputs::new(&read);
+    let files = args.output.iter().map(|path| outputs.create(path)).collect::<Result<Vec<_>>>()?;
+    let ensure_plain = || {
+        let is_plain = args.runner.is_none() && args.link.is_empty() && !args.guard;
+        is_plain.then_some(()).ok_or_else(|| usage("--runner, --link and --guard do not reach into a plugin"))
+    };
+    let (entry, results) = match program.device()?.filter(|_| !pjrt::is_executable(&program.file)) {
+        Some(device) => {
+            ensure_plain()?;
+            pjrt::run_module(program.source()?, &program.options()?, &device, &inputs)?
+        }
+        None => {
+            ensure!(
+                !program.changes_the_program(),
+                usage("a .pjrt file is already compiled, so flags for that do not apply")
+            );
+            match pjrt::Stored::read(&program.file)? {
+                pjrt::Stored::Own(artifact) if program.plugin.is_none() => {
+                    let results = match args.runner(&artifact.interface.machine)? {
+                        Some(runner) => timed("run", || runner::run(&runner, &artifact, &inputs))?,
+                        None => run_here(args, &artifact, &inputs)?,
+                    };
+                    (artifact.interface.entries[0].clone(), results)
+                }
+                stored => {
+                    ensure_plain()?;
+                    stored.run_through_plugin(program.plugin.as_deref(), &inputs)?
+                }
+            }
+        }
+    };
+    if files.is_empty() {
+        return print(&entry.outputs, &results);
     }
     save(&args.output, &files, &results)?;
     outputs.commit()

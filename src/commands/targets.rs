@@ -3,6 +3,7 @@
 use anyhow::Result;
 use std::io::Write;
 
+use crate::pjrt::{Vendor, plugins};
 use crate::target::{Machine, TRIPLES};
 use crate::tools::linker::Linker;
 
@@ -21,7 +22,7 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(usable.try_for_each(|cpu| writeln!(out, "{cpu}"))?);
     }
     let mut row =
-        |cells: [&str; 5]| writeln!(out, "{:<28}{:<14}{:<9}{:<21}{}", cells[0], cells[1], cells[2], cells[3], cells[4]);
+        |cells: [&str; 5]| writeln!(out, "{:<28}{:<21}{:<9}{:<21}{}", cells[0], cells[1], cells[2], cells[3], cells[4]);
     row(["TARGET", "CPU", "VECTORS", "EMITS", "NEEDS"])?;
     for triple in [None].into_iter().chain(TRIPLES.map(Some)) {
         let machine = Machine::new(triple, None)?;
@@ -30,6 +31,14 @@ pub fn run(args: Args) -> Result<()> {
         let lacks_linker = machine.has_pthreads() && Linker::find(&machine).is_err();
         let needs = if lacks_linker { "`hloc setup linker`, for shared" } else { "nothing" };
         row([triple.unwrap_or("(default)"), &machine.cpu, &vectors, emits, needs])?;
+    }
+    for vendor in Vendor::ALL {
+        let setup = (!plugins::is_installed(vendor)).then(|| format!("`hloc setup {}`", vendor.name()));
+        let needs: Vec<_> = setup.into_iter().chain((vendor == Vendor::Rocm).then(|| "ROCm 7".to_owned())).collect();
+        let needs = if needs.is_empty() { "nothing".to_owned() } else { needs.join(", and ") };
+        for (target, hardware) in vendor.targets() {
+            row([&target, hardware, "", "pjrt", &needs])?;
+        }
     }
     Ok(())
 }

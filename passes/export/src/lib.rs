@@ -1,0 +1,78 @@
+//! The `export` stage, which takes the place of code generation when another compiler does that.
+//!
+//! It takes what `normalize` and `differentiate` leave, and leaves StableHLO 1.13 with static shapes: no CHLO and
+//! nothing of hloc's. A module for several devices keeps its shardings and collectives.
+
+pub mod devices;
+mod newer_ops;
+pub mod precision;
+mod replica_groups;
+
+use hloc_dialects::ir::{Attr, Op};
+use hloc_dialects::pass::Pass;
+use hloc_dialects::{Result, refuse};
+use hloc_normalize::{chlo, custom_call_refusal, inline, linalg, rewrite};
+
+/// The StableHLO that the output needs: that of the oldest pinned plugin.
+pub const VERSION: [i64; 2] = [1, 13];
+
+const fn pass(name: &'static str, summary: &'static str, run: fn(Op) -> Result<()>) -> Pass {
+    Pass { name, summary, run }
+}
+
+pub const EXPORT: &[Pass] = &[
+    pass("refuse-unportable", "Refuse what only hloc or JAX's own runtime can run", refuse_unportable),
+    pass("restore-precision", "Give new dots the precision that the program asked for", precision::restore),
+    pass("export-linalg", "Expand factorisations to StableHLO at full precision", expand_linalg),
+    pass("export-chlo", "Expand all of CHLO", expand_chlo),
+    pass("expand-newer-ops", "Expand the ops and drop the hints that StableHLO 1.13 lacks", newer_ops::expand),
+    pass("list-replica-groups", "List the devices of groups that are named by mesh axes", replica_groups::list),
+    pass("strip-private-attributes", "Remove dead code, and attributes that only hloc knows", strip),
+];
+
+/// Other custom calls pass: a vendor's plugin has its own, and its host may register more.
+fn refuse_unportable(module: Op) -> Result<()> {
+    rewrite::remove_dead_ops(module);
+    for op in module.walk() {
+        let target = op.str_attr("call_target_name").unwrap_or_default();
+        if op.dialect() == "check" {
+            refuse!(op, "{} is not StableHLO: only `hloc run` for a CPU takes check ops", op.name());
+        } else if (target.starts_with("lapack_") || target.contains("python") && target.contains("callback"))
+            && let Some(reason) = custom_call_refusal(op)
+        {
+            refuse!(op, "{reason}");
+        }
+    }
+    Ok(())
+}
+
+fn expand_linalg(module: Op) -> Result<()> {
+    precision::highest_within(module, linalg::PORTABLE.run)
+}
+
+fn expand_chlo(module: Op) -> Result<()> {
+    module.walk().into_iter().rev().filter(|op| op.dialect() == "chlo").try_for_each(|op| chlo::expand(op).map(drop))
+}
+
+fn strip(module: Op) -> Result<()> {
+    rewrite::remove_dead_ops(module);
+    inline::remove_dead_functions(module)?;
+    let is_private = |name: &str| ["hloc.", "enzyme", "gradient."].iter().any(|prefix| name.starts_with(prefix));
+    let without_private = |dictionary: Attr| {
+        let fields = dictionary.as_dictionary().unwrap_or_default();
+        Attr::dictionary(&fields.into_iter().filter(|(name, _)| !is_private(name)).collect::<Vec<_>>())
+    };
+    for op in module.walk() {
+        if !matches!(op.dialect(), "builtin" | "func" | "sdy" | "stablehlo") {
+            refuse!(op, "{} has no form in StableHLO", op.name());
+        }
+        for (name, value) in op.attrs() {
+            if is_private(name) {
+                op.remove_attr(name);
+            } else if let ("arg_attrs" | "res_attrs", Some(list)) = (name, value.as_array()) {
+                op.set_attr(name, Attr::array(&list.into_iter().map(without_private).collect::<Vec<_>>()));
+            }
+        }
+    }
+    Ok(())
+}
