@@ -1,0 +1,157 @@
+"""From a JAX function and example arguments to a module, to files, or to a callable."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import tools
+from .library import Library, load
+
+Argnums = int | Sequence[int]
+FilePath = str | os.PathLike[str]
+
+# How hloc takes each derivative, innermost first, by the names of `markers.Mode`.
+MODES = {
+    "grad": ("REVERSE",),
+    "vjp": ("REVERSE",),
+    "jvp": ("FORWARD",),
+    "jacobian": ("EITHER",),
+    "hessian": ("REVERSE", "FORWARD"),
+    "hvp": ("REVERSE", "FORWARD"),
+}
+
+
+@dataclass(frozen=True)
+class _Derivative:
+    kind: str
+    argnums: Argnums
+
+    @staticmethod
+    def of(keywords: dict[str, Argnums]) -> _Derivative | None:
+        if unknown := keywords.keys() - MODES.keys():
+            raise TypeError(f"unknown keyword {min(unknown)!r}; the derivatives are {', '.join(MODES)}")
+        if len(keywords) > 1:
+            raise TypeError(f"choose one of {' and '.join(keywords)}")
+        return next((_Derivative(kind, argnums) for kind, argnums in keywords.items()), None)
+
+    def select(self, arguments: Sequence[Any]) -> Any:
+        """The chosen arguments, as `jax.grad` groups them."""
+        if isinstance(self.argnums, int):
+            return arguments[self.argnums]
+        return tuple(arguments[index] for index in self.argnums)
+
+    def flag(self, arguments: Sequence[Any]) -> str:
+        import jax
+
+        leaves, tree = jax.tree.flatten(tuple(arguments))
+        numbers = jax.tree.leaves(self.select(jax.tree.unflatten(tree, range(len(leaves)))))
+        return f"--{self.kind}={','.join(map(str, numbers))}"
+
+
+def _export(function: Callable[..., Any], arguments: Sequence[Any], modes: Sequence[str], donate: Argnums) -> Any:
+    import jax
+
+    from . import markers
+
+    function = markers.marked(function, tuple(markers.Mode[mode] for mode in modes))
+    # Every argument keeps its place in the C signature, used or not.
+    jitted = jax.jit(function, keep_unused=True, donate_argnums=donate)
+    return jax.export.export(jitted, platforms=["cpu"])(*arguments)
+
+
+def export(function: Callable[..., Any], *arguments: Any, order: int = 2, donate: Argnums = ()) -> bytes:
+    """The function as StableHLO bytecode for the `hloc` command, with its rules kept for derivatives up to `order`.
+
+    The arguments are arrays or `jax.ShapeDtypeStruct`s, in any pytrees. The module takes their leaves, in order.
+    """
+    return bytes(_export(function, arguments, ("EITHER",) * order, donate).mlir_module_serialized)
+
+
+def _build(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    derivative: _Derivative | None,
+    donate: Argnums,
+    flags: Sequence[str],
+) -> Any:
+    exported = _export(function, arguments, MODES[derivative.kind] if derivative else (), donate)
+    flags = [*flags, derivative.flag(arguments)] if derivative else flags
+    tools.run(["compile", "-", *flags], exported.mlir_module_serialized)
+    return exported
+
+
+def build(
+    function: Callable[..., Any],
+    *arguments: Any,
+    output: FilePath,
+    header: FilePath | None = None,
+    name: str | None = None,
+    target: str | None = None,
+    cpu: str | None = None,
+    donate: Argnums = (),
+    flags: Sequence[str] = (),
+    **derivative: Argnums,
+) -> None:
+    """Writes what `hloc compile` would. A shared library also gets the description that `load` needs.
+
+    One of `grad`, `vjp`, `jvp`, `jacobian`, `hessian` and `hvp` may name arguments, as `jax.grad`'s `argnums` does.
+    `donate` names those that may share a buffer with a result. `flags` go to the command as they are.
+    """
+    if spelled := next((flag for flag in flags if re.match(rf"--({'|'.join(MODES)}|export)\b", flag)), None):
+        raise TypeError(f"{spelled} in `flags` would lose JAX's derivative rules; use a keyword such as `grad=0`")
+    described = f"{os.fspath(output)}.json" if Path(output).suffix in (".so", ".dylib") else None
+    options = {"output": output, "header": header, "json": described, "name": name, "target": target, "cpu": cpu}
+    chosen = [f"--{key}={os.fspath(value)}" for key, value in options.items() if value is not None]
+    _build(function, arguments, _Derivative.of(derivative), donate, [*chosen, *flags])
+
+
+class Function:
+    """A compiled function. It takes pytrees like its examples, then any seeds, and returns pytrees of NumPy arrays."""
+
+    def __init__(self, library: Library, arguments: Sequence[Any], results: Any, derivative: _Derivative | None) -> None:
+        import jax
+
+        self.library = library
+        self._arguments = jax.tree.structure(tuple(arguments))
+        self._count = len(arguments)
+        if derivative is not None:
+            chosen = derivative.select(arguments)
+            floats = jax.tree.map(lambda one: 0 if jax.numpy.issubdtype(one.dtype, jax.numpy.inexact) else None, results)
+            blocks = {"jacobian": floats, "hessian": chosen}.get(derivative.kind)
+            results = {
+                "grad": (results, chosen),
+                "vjp": (results, chosen),
+                "jvp": (results, floats),
+                "hvp": (results, chosen, chosen),
+            }.get(derivative.kind) or (results, jax.tree.map(lambda _: chosen, blocks))
+        self._results = jax.tree.structure(results)
+
+    def __call__(self, *arguments: Any) -> Any:
+        import jax
+
+        leaves, tree = jax.tree.flatten(arguments[: self._count])
+        if tree != self._arguments:
+            raise TypeError(f"the arguments must have the structure {self._arguments}, not {tree}")
+        is_key = (jax.dtypes.issubdtype(getattr(leaf, "dtype", bool), jax.dtypes.prng_key) for leaf in leaves)
+        leaves = [jax.random.key_data(leaf) if key else leaf for leaf, key in zip(leaves, is_key, strict=True)]
+        return jax.tree.unflatten(self._results, self.library(*leaves, *jax.tree.leaves(arguments[self._count :])))
+
+
+def compile(
+    function: Callable[..., Any], *arguments: Any, threads: int | None = None, **derivative: Argnums
+) -> Function:
+    """Compiles for this machine and loads the result. The derivatives are those of `build`."""
+    import jax
+
+    chosen = _Derivative.of(derivative)
+    with tempfile.TemporaryDirectory(prefix="hloc-") as folder:
+        path = Path(folder) / "function.so"
+        exported = _build(function, arguments, chosen, (), [f"--output={path}", f"--json={path}.json"])
+        results = jax.tree.unflatten(exported.out_tree, exported.out_avals)
+        return Function(load(path, threads=threads), arguments, results, chosen)

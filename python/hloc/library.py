@@ -1,0 +1,129 @@
+"""Calls a shared library that hloc built, with NumPy arrays."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import re
+import shutil
+import tempfile
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .tools import Error
+
+SCRATCH_ALIGNMENT = 64
+NAMED_TYPES = {"i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64", "complex<f64>": "complex128"}
+
+
+def _dtype(element: str) -> np.dtype[Any]:
+    """From MLIR's spelling: f32, ui8, f8E4M3FN."""
+    name = NAMED_TYPES.get(element)
+    if name is None:
+        kind, bits, variant = re.findall(r"([a-z]+)(\d+)(.*)", element)[0]
+        name = {"i": "int", "ui": "uint", "f": "float"}[kind] + bits + (f"_{variant.lower()}" if variant else "")
+    if hasattr(np, name):
+        return np.dtype(name)
+    import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, name))
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One array that a function takes or gives."""
+
+    name: str | None
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    def accept(self, index: int, value: ArrayLike) -> NDArray[Any]:
+        """The value as this slot's array. A float may be rounded; nothing else may change."""
+        given = np.asarray(value)
+        label = f"input {index}" + (f" ({self.name})" if self.name else "")
+        if given.shape != self.shape:
+            raise ValueError(f"{label} must have the shape {self.shape}, not {given.shape}")
+        if given.dtype != self.dtype:
+            if given.dtype.kind in "iu" and self.dtype.kind in "iu":
+                fits = np.array_equal(given.astype(self.dtype), given)
+            else:
+                fits = np.can_cast(given.dtype, self.dtype, "same_kind")
+            if not fits:
+                raise TypeError(f"{label} must be {self.dtype}, which cannot hold these {given.dtype} values")
+        return np.require(given, self.dtype, ["C_CONTIGUOUS", "ALIGNED"])
+
+
+def _slots(described: list[dict[str, Any]]) -> tuple[Slot, ...]:
+    return tuple(Slot(slot["name"], _dtype(slot["element"]), tuple(slot["dims"])) for slot in described)
+
+
+def _addresses(arrays: list[NDArray[Any]]) -> ctypes.Array[ctypes.c_void_p]:
+    return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+
+
+class Library:
+    """One entry point. It takes the flat list of inputs and returns the list of outputs, from any thread."""
+
+    def __init__(self, path: Path, description: dict[str, Any], name: str | None, threads: int | None) -> None:
+        entries = {entry["name"]: entry for entry in description["entries"]}
+        if name is None and len(entries) == 1:
+            (name,) = entries
+        if name not in entries:
+            raise Error(f"choose one of {', '.join(entries)} in {path} with `name`")
+        self.name = name
+        self.inputs, self.outputs = _slots(entries[name]["inputs"]), _slots(entries[name]["outputs"])
+
+        # The system would give back the library it first loaded from a path, even after a rebuild.
+        with tempfile.TemporaryDirectory(prefix="hloc-") as folder:
+            library = ctypes.CDLL(str(shutil.copy(path, folder)))
+        if not library[f"{name}_supported"]():
+            raise Error(f"{path} was built for the CPU `{description['machine']['cpu']}`, whose features this one lacks")
+        self._call = library[f"{name}_call"]
+        self._call.argtypes = [ctypes.c_void_p] * 4
+        scratch_bytes = library[f"{name}_scratch_bytes"]
+        scratch_bytes.restype = ctypes.c_size_t
+        self._scratch_bytes: int = scratch_bytes()
+        self._idle_scratch: list[NDArray[np.uint8]] = []
+
+        self._pool: int | None = None
+        threads = min(threads or os.cpu_count() or 1, description["max_threads"])
+        if threads > 1 and description["uses_pool"]:
+            library.hloc_pool_new.restype = ctypes.c_void_p
+            self._pool = library.hloc_pool_new(threads)
+            weakref.finalize(self, library.hloc_pool_free, ctypes.c_void_p(self._pool)).atexit = False
+        self._process = os.getpid()
+
+    def __call__(self, *values: ArrayLike) -> list[NDArray[Any]]:
+        if len(values) != len(self.inputs):
+            raise TypeError(f"{self.name} takes {len(self.inputs)} arrays, not {len(values)}")
+        inputs = [slot.accept(index, values[index]) for index, slot in enumerate(self.inputs)]
+        outputs = [np.empty(slot.shape, slot.dtype) for slot in self.outputs]
+        try:
+            scratch = self._idle_scratch.pop()
+        except IndexError:
+            scratch = np.empty(self._scratch_bytes + SCRATCH_ALIGNMENT, np.uint8)
+        start = scratch.ctypes.data + -scratch.ctypes.data % SCRATCH_ALIGNMENT
+        # A forked child has the pool but not its threads.
+        pool = self._pool if os.getpid() == self._process else None
+        status = self._call(_addresses(inputs), _addresses(outputs), start, pool)
+        self._idle_scratch.append(scratch)
+        if status != 0:
+            raise Error(f"{self.name} failed with status {status}")
+        return outputs
+
+
+def load(path: str | os.PathLike[str], *, name: str | None = None, threads: int | None = None) -> Library:
+    """Loads a shared library through the description at PATH.json, which `build` or `hloc compile --json` wrote.
+
+    `name` chooses among several entry points. `threads` defaults to every core.
+    """
+    description = Path(f"{os.fspath(path)}.json")
+    if not description.is_file():
+        raise Error(f"cannot find {description}: `hloc compile --json {description}` writes it")
+    return Library(Path(path), json.loads(description.read_text(encoding="utf-8")), name, threads)
