@@ -1,0 +1,146 @@
+"""Elementwise ops against NumPy: errors in ulps, special values, and the cases that would trap in C."""
+
+import math
+import platform
+
+import numpy as np
+import pytest
+from calls import Program
+
+WIDE = np.longdouble
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, 8.0, np.inf, -np.inf, np.nan]
+# Without FMA, F16C or a rounding instruction, the other half of the code runs.
+CPUS = ["native", "x86-64"] if platform.machine() == "x86_64" else ["native"]
+
+# The op, its reference, and the most ulps of error that the manual allows.
+UNARY = [
+    ("stablehlo.exponential", np.exp, 1.5),
+    ("stablehlo.exp2", np.exp2, 1.5),
+    ("stablehlo.exponential_minus_one", np.expm1, 2),
+    ("stablehlo.log", np.log, 1),
+    ("stablehlo.log2", np.log2, 1),
+    ("stablehlo.log_plus_one", np.log1p, 1),
+    ("stablehlo.tanh", np.tanh, 3),
+    ("stablehlo.logistic", lambda x: 1 / (1 + np.exp(-x)), 3),
+    ("stablehlo.sine", np.sin, 2),
+    ("stablehlo.cosine", np.cos, 2),
+    ("stablehlo.tan", np.tan, 3),
+    ("stablehlo.cbrt", np.cbrt, 1),
+    ("stablehlo.rsqrt", lambda x: 1 / np.sqrt(x), 1.5),
+    ("chlo.erf", lambda x: np.vectorize(math.erf)(x.astype(np.float64)), 2),
+    ("stablehlo.round_nearest_even", np.rint, 0),
+    ("stablehlo.round_nearest_afz", lambda x: np.copysign(np.trunc(x) + np.trunc(2 * np.modf(x)[0]), x), 0),
+    ("stablehlo.sign", lambda x: np.copysign(np.sign(x), x), 0),
+]
+BINARY = [
+    ("stablehlo.power", np.power, 1.5),
+    ("stablehlo.atan2", np.arctan2, 2),
+    ("stablehlo.maximum", lambda x, y: np.where(x == y, np.where(np.signbit(x), y, x), np.maximum(x, y)), 0),
+    ("stablehlo.minimum", lambda x, y: np.where(x == y, np.where(np.signbit(x), x, y), np.minimum(x, y)), 0),
+]
+
+
+def samples(dtype, count, seed=0):
+    """Every binade, the working range, the edges of overflow, and the neighbours of multiples of pi/2."""
+    random, info = np.random.default_rng(seed), np.finfo(dtype)
+    anywhere = np.frombuffer(random.bytes(count * info.bits // 8), dtype)
+    ranges = [random.uniform(-limit, limit, count) for limit in (1.2, 7, 1.1 * np.log(info.max), 1.1 * info.maxexp)]
+    near_one = 1 + random.normal(size=count) * 10.0 ** random.uniform(-8, -1, count)
+    quadrants = np.round(10.0 ** random.uniform(0, 10, count)) * (np.pi / 2)
+    edges = [info.max, -info.max, info.tiny, info.smallest_subnormal, -info.smallest_subnormal]
+    return np.concatenate([anywhere[np.isfinite(anywhere)], *ranges, near_one, quadrants, edges, SPECIAL], dtype=dtype)
+
+
+def ulps(got, exact):
+    """Infinite where a NaN, an infinity or the sign of a zero is wrong."""
+    rounded = exact.astype(got.dtype)
+    spacing = np.spacing(np.minimum(np.abs(rounded), np.finfo(got.dtype).max / 2) * got.dtype.type(1))
+    error = np.abs(got.astype(WIDE) - exact) / np.where(np.abs(rounded) > np.finfo(got.dtype).max / 2, 2 * spacing, spacing)
+    same = (got == rounded) & (np.signbit(got) == np.signbit(rounded)) | np.isnan(got) & np.isnan(rounded)
+    return np.where(np.isfinite(rounded) & (exact != 0), np.nan_to_num(error, nan=np.inf), np.where(same, 0, np.inf))
+
+
+def errors(dtype, cpu, count):
+    """For each op: its bound, its worst error, and where that is."""
+    x, random = samples(dtype, count), np.random.default_rng(1)
+    grid = [axis.ravel() for axis in np.meshgrid(SPECIAL, SPECIAL)]
+    bases = np.abs(x)
+    reach = np.nan_to_num(random.uniform(-1, 1, len(x)) * np.log(np.finfo(dtype).max) / np.log(bases))
+    left = np.concatenate([grid[0], x, bases, x], dtype=dtype)
+    right = np.concatenate([grid[1], random.permutation(x), reach, random.integers(-9, 9, len(x))], dtype=dtype)
+    program = Program()
+    cases = [(*case, [x]) for case in UNARY] + [(*case, [left, right]) for case in BINARY]
+    for name, _, _, operands in cases:
+        program.call(name, operands, operands[:1])
+    for (name, reference, bound, operands), [got] in zip(cases, program.run("--cpu", cpu)):
+        exact = reference(*(operand.astype(WIDE) for operand in operands))
+        error = ulps(got, exact)
+        if name == "stablehlo.logistic":
+            error[(exact < np.finfo(dtype).tiny) & (got == 0)] = 0
+        yield name, bound, float(error.max()), [operand[error.argmax()] for operand in operands]
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_accuracy(dtype, cpu):
+    if np.finfo(WIDE).nmant <= np.finfo(dtype).nmant:
+        pytest.skip("NumPy has no wider float here to be the reference")
+    with np.errstate(all="ignore"):
+        assert [case for case in errors(dtype, cpu, 3000) if case[2] > case[1]] == []
+
+
+def test_scalars_and_vectors_agree_to_the_bit():
+    x, program = np.linspace(0.1, 40, 19), Program()
+    for name, _, _ in UNARY[:14]:
+        for operand in (x, x[7:8].reshape(())):
+            program.call(name, [operand], [operand])
+    results = program.run()
+    assert [vector[7] for [vector] in results[::2]] == [scalar for [scalar] in results[1::2]]
+
+
+def wrapped(value, dtype):
+    return np.array(value % 2**64, np.uint64).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.int64, np.uint64])
+def test_integer_edges(dtype):
+    info = np.iinfo(dtype)
+    values = sorted({int(wrapped(v, dtype)) for v in (0, 1, 2, 3, -1, -3, info.bits - 1, info.bits, info.min, info.max)})
+    pairs, span = [(x, y) for x in values for y in values], 2**info.bits
+
+    def quotient(x, y):
+        return abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1)
+
+    references = {
+        "divide": lambda x, y: quotient(x, y) if y else -1,
+        "remainder": lambda x, y: x - y * quotient(x, y) if y else x,
+        "shift_left": lambda x, y: x << y if 0 <= y < info.bits else 0,
+        "shift_right_logical": lambda x, y: x % span >> y if 0 <= y < info.bits else 0,
+        "shift_right_arithmetic": lambda x, y: (x + span // 2) % span - span // 2 >> min(y % span, info.bits),
+        "power": lambda x, y: pow(x, y, span) if y >= 0 else x ** (y % 2) if abs(x) == 1 else 0,
+    }
+    operands, program = [np.array(column, dtype) for column in zip(*pairs)], Program()
+    for name in references:
+        program.call(f"stablehlo.{name}", operands, operands[:1])
+    for (name, reference), [got] in zip(references.items(), program.run()):
+        np.testing.assert_array_equal(got, [wrapped(reference(x, y), dtype) for x, y in pairs], name)
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_conversions(cpu):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    finite = halves[:0x7C00].astype(np.float64)
+    ties = (finite + np.append(finite[1:], 65536)) / 2
+    doubles = np.concatenate([ties, -np.nextafter(ties, 0), np.nextafter(ties, np.inf), [1e300], SPECIAL])
+    reals = np.array([*SPECIAL, 1e30, -1e30, 255.9, -128.9, 2.0**31, -(2.0**31), 2.0**32, 2.0**63, 2.0**64])
+    with np.errstate(all="ignore"):
+        cases = [(halves, halves.astype(np.float32)), (doubles, doubles.astype(np.float16))]
+    for source in (reals, reals.astype(np.float32)):
+        for info in map(np.iinfo, (np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64)):
+            saturated = [0 if math.isnan(v) else int(min(max(v, info.min), info.max)) for v in source.tolist()]
+            cases.append((source, np.array(saturated, info.dtype)))
+    program = Program()
+    for source, want in cases:
+        program.call("stablehlo.convert", [source], [want])
+    for (_, want), [got] in zip(cases, program.run("--cpu", cpu)):
+        np.testing.assert_array_equal(got, want)
