@@ -1,8 +1,9 @@
 // RUN: hloc opt --form-library-kernels %s | FileCheck %s
 
 // CHECK-LABEL: @sorts_run_along_the_last_axis
-// CHECK-COUNT-2: stablehlo.transpose
-// CHECK: %[[SORTED:.*]] = "hloc.kernel"
+// CHECK: stablehlo.transpose %arg0
+// CHECK: stablehlo.transpose %arg1
+// CHECK: %[[SORTED:[0-9]+]] = "hloc.kernel"
 // CHECK: "stablehlo.sort"({{.*}}dimension = 1
 // CHECK: {family = "sort"} : (tensor<2x5xf32>, tensor<2x5xi32>) -> tensor<2x5xi32>
 // CHECK: stablehlo.transpose %[[SORTED]]
