@@ -2,8 +2,9 @@
 
 use hloc_dialects::ir::{Element, Shape};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use crate::{Options, target::Machine};
+use crate::{Options, arrays::Array, target::Machine};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Interface {
@@ -22,6 +23,24 @@ pub struct EntryPoint {
     pub outputs: Vec<Slot>,
     pub aliases: Vec<Alias>,
     pub scratch_bytes: u64,
+    /// Whether the last input is the seed of `stablehlo.rng`.
+    #[serde(default)]
+    pub is_seeded: bool,
+    #[serde(default)]
+    pub externs: Vec<Extern>,
+    /// The values of the inputs that `--lift-constants` added.
+    #[serde(skip)]
+    pub lifted: Vec<Arc<Array>>,
+    #[serde(skip)]
+    pub checks: hloc_normalize::Checks,
+}
+
+/// A C function that the code calls, and one set of arrays that it is called with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Extern {
+    pub name: String,
+    pub inputs: Vec<Slot>,
+    pub outputs: Vec<Slot>,
 }
 
 /// One array that an entry point takes or gives.

@@ -3,6 +3,7 @@
 //! [`pipeline`] takes a [`Source`] to a module of the `llvm` dialect, [`Lowered`] takes that to an object, and
 //! [`Executable`] loads an object into this process. Call them on a big stack: see [`with_big_stack`].
 
+pub mod arguments;
 pub mod arrays;
 pub mod commands;
 pub mod emit;

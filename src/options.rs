@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+use crate::arguments::Arguments;
 use crate::interface::Alias;
 use crate::pjrt::Device;
 use crate::target::Machine;
@@ -26,6 +27,11 @@ pub struct Options {
     pub max_threads: u32,
     pub exports: Vec<Export>,
     pub print_ir: PrintIr,
+    pub arguments: Arguments,
+    /// Whether `check` ops are evaluated, into one more output; see [`EntryPoint::take_verdict`].
+    ///
+    /// [`EntryPoint::take_verdict`]: crate::interface::EntryPoint::take_verdict
+    pub evaluate_checks: bool,
 }
 
 /// One entry point of the object.
@@ -61,6 +67,8 @@ impl Options {
             max_threads,
             exports: vec![Export::new("model")],
             print_ir: PrintIr::Never,
+            arguments: Arguments::default(),
+            evaluate_checks: false,
         }
     }
 }

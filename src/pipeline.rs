@@ -11,7 +11,7 @@ use hloc_dialects::{pass::Pass, target::Target};
 use std::time::Instant;
 
 use crate::interface::EntryPoint;
-use crate::{Export, Lowered, Options, Source, entry};
+use crate::{Export, Lowered, Options, Source, arguments, entry};
 
 /// An ordered list of passes. The names of stages are public; those of single passes are not.
 pub struct Stage {
@@ -51,11 +51,14 @@ pub fn read(source: Source) -> Result<Op> {
 /// The front half: leaves one export as `@main`, with static shapes and its derivatives expanded.
 pub fn to_stablehlo(module: Op, export: &Export, options: &Options) -> Result<EntryPoint> {
     entry::select(module, export.function.as_deref())?;
+    options.arguments.apply(module)?;
     entry::warn_of_hoisted_constants(module);
     target(options).attach(module);
     NORMALIZE.run(module, options)?;
+    let lifted = options.arguments.lift(module)?;
     let mut entry = entry::describe(module)?;
     DIFFERENTIATE.run(module, options)?;
+    entry.lifted = lifted;
     entry.name.clone_from(&export.name);
     entry.aliases = export.aliases.clone().unwrap_or(entry.aliases);
     Ok(entry)
@@ -64,7 +67,12 @@ pub fn to_stablehlo(module: Op, export: &Export, options: &Options) -> Result<En
 /// The back half: from what [`to_stablehlo`] leaves to the `llvm` dialect.
 pub fn to_llvm_dialect(module: Op, entry: &mut EntryPoint, options: &Options) -> Result<()> {
     entry::attach_aliases(module, entry)?;
+    arguments::add_seed(module, entry)?;
+    if !options.evaluate_checks {
+        arguments::drop_checks(module);
+    }
     LEGALIZE.run(module, options)?;
+    arguments::describe_legalized(module, entry);
     OPTIMIZE.run(module, options)?;
     LOWER.run(module, options)?;
     entry.scratch_bytes = module.attr("hloc.scratch_bytes").and_then(Attr::as_int).expect("lower sets it") as u64;

@@ -13,6 +13,7 @@ pub use npy::{read_arrays, read_file, write_npy, write_npz};
 pub use print::print_values;
 
 /// Zeroed memory that is aligned to a page, and costs nothing until it is touched.
+#[derive(Debug)]
 pub struct Buffer {
     pages: MmapMut,
     length: usize,
@@ -77,6 +78,7 @@ impl Dtype {
 }
 
 /// A dense, row-major, little-endian array.
+#[derive(Debug)]
 pub struct Array {
     pub dtype: Dtype,
     pub dims: Vec<i64>,

@@ -158,9 +158,9 @@ pub fn write_npy(mut out: impl Write, array: &Array) -> Result<()> {
 }
 
 /// Names the arrays `arr_0`, `arr_1` and so on, as `numpy.savez` does.
-pub fn write_npz(out: impl Write + Seek, arrays: &[Array]) -> Result<()> {
+pub fn write_npz(out: impl Write + Seek, arrays: &[impl std::borrow::Borrow<Array>]) -> Result<()> {
     let mut archive = ZipWriter::new(BufWriter::new(out));
-    for (index, array) in arrays.iter().enumerate() {
+    for (index, array) in arrays.iter().map(|array| array.borrow()).enumerate() {
         let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
         archive.start_file(format!("arr_{index}.npy"), stored.large_file(array.data.len() >= 1 << 31))?;
         write_npy(&mut archive, array)?;

@@ -41,6 +41,9 @@ pub struct Args {
     /// Also write the entry points' names, shapes and types as JSON
     #[arg(long, value_name = "F")]
     json: Option<PathBuf>,
+    /// Turns the module's weights into last arguments, and writes their values to this .npz
+    #[arg(long, value_name = "F.npz", conflicts_with = "export")]
+    lift_constants: Option<PathBuf>,
     /// The prefix of the C symbols [default: the output's stem]
     #[arg(long, value_name = "N", value_parser = parse_name)]
     name: Option<String>,
@@ -69,7 +72,7 @@ enum Emit {
 pub fn run(args: Args) -> Result<()> {
     let (emit, options) = (args.emit()?, args.options()?);
     let source = args.program.source()?;
-    let inputs: Vec<&Path> = [args.program.file.as_path()].into_iter().filter(|path| *path != "-").collect();
+    let inputs = args.program.files();
 
     // Every destination is opened first, so that a bad one is found before the work is done.
     let mut outputs = Outputs::new(&inputs);
@@ -84,6 +87,7 @@ pub fn run(args: Args) -> Result<()> {
             descriptions.push((path, outputs.create(path)?, describe));
         }
     }
+    let weights = args.lift_constants.as_ref().map(|path| outputs.create(path).map(|file| (path, file))).transpose()?;
     if let Some(path) = &args.depfile {
         outputs.write(path, &depfile(&args.output, &inputs)?)?;
     }
@@ -95,6 +99,10 @@ pub fn run(args: Args) -> Result<()> {
     })?;
     for (path, mut file, describe) in descriptions {
         file.write_all(describe(&interface).as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    if let Some((path, file)) = weights {
+        crate::arrays::write_npz(&file, &interface.entries[0].lifted)
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     outputs.commit()
 }
@@ -172,6 +180,7 @@ impl Args {
     fn options(&self) -> Result<Options> {
         let mut options = self.program.options()?;
         options.max_threads = self.max_threads.unwrap_or(options.max_threads);
+        options.arguments.lift_constants = self.lift_constants.is_some();
         let export = &mut options.exports[0];
         export.name = self.name.clone().unwrap_or_else(|| default_name(&self.output));
         export.aliases = Some(self.alias.clone()).filter(|aliases| !aliases.is_empty());
@@ -196,7 +205,7 @@ fn default_name(output: &Path) -> String {
     })
 }
 
-fn parse_name(text: &str) -> Result<String> {
+pub(super) fn parse_name(text: &str) -> Result<String> {
     let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     ensure!(is_word && text.starts_with(|c: char| !c.is_ascii_digit()), "it must be a C identifier");
     Ok(text.to_owned())

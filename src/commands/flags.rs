@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{borrow::Cow, fs, sync::OnceLock};
+use std::{borrow::Cow, fs, sync::Arc, sync::OnceLock};
 
 use super::report::usage;
 use crate::pipeline::STAGES;
 use crate::pjrt::Device;
-use crate::{Options, PrintIr, Source, target::Machine};
+use crate::{Options, PrintIr, Source, arrays, target::Machine};
 
 #[derive(clap::Args)]
 pub struct ProgramFlags {
@@ -17,6 +17,15 @@ pub struct ProgramFlags {
     /// The function to compile [default: @main, or else the only public one]
     #[arg(long, value_name = "F")]
     pub entry: Option<String>,
+    /// Fixes the symbolic shape of argument I, as in `0=8x128`; `run` takes shapes from its inputs
+    #[arg(long, value_name = "I=DIMS", value_parser = parse_shape)]
+    shape: Vec<(usize, Vec<i64>)>,
+    /// Makes argument I a constant; the arrays of an .npz go to I and the arguments after it
+    #[arg(long, value_name = "I=F.npy", value_parser = parse_binding)]
+    bind: Vec<(usize, PathBuf)>,
+    /// Lets custom calls of this name call a C function that you link
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = super::compile::parse_name)]
+    allow_extern: Vec<String>,
     /// 0 is the plain, unfused lowering, with no constant folding
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=3))]
     pub level: u8,
@@ -49,7 +58,13 @@ impl ProgramFlags {
 
     /// Whether any flag says what to compile, or how.
     pub fn changes_the_program(&self) -> bool {
-        self.entry.is_some() || self.cpu.is_some() || self.level == 0
+        self.entry.is_some() || self.cpu.is_some() || self.level == 0 || !self.bind.is_empty() || !self.shape.is_empty()
+    }
+
+    /// The module and the arrays bound into it.
+    pub fn files(&self) -> Vec<&Path> {
+        let bound = self.bind.iter().map(|(_, path)| path.as_path());
+        [self.file.as_path()].into_iter().filter(|path| *path != "-").chain(bound).collect()
     }
 
     pub fn options(&self) -> Result<Options> {
@@ -64,6 +79,14 @@ impl ProgramFlags {
         (options.device, options.plugin) = (device, self.plugin.clone());
         options.optimize = self.level > 0;
         options.exports[0].function.clone_from(&self.entry);
+        options.arguments.shapes.clone_from(&self.shape);
+        options.arguments.externs.clone_from(&self.allow_extern);
+        for (first, path) in &self.bind {
+            options
+                .arguments
+                .bindings
+                .extend((*first..=usize::MAX).zip(arrays::read_file(path)?.into_iter().map(Arc::new)));
+        }
         for name in &self.print_ir_after {
             let known =
                 STAGES.iter().any(|stage| stage.name == name || stage.passes.iter().any(|pass| pass.name == name));
@@ -75,6 +98,19 @@ impl ProgramFlags {
         };
         Ok(options)
     }
+}
+
+fn parse_shape(text: &str) -> Result<(usize, Vec<i64>)> {
+    let size = |size: &str| size.parse().ok().filter(|&size: &i64| size >= 0);
+    let sizes =
+        |dims: &str| if dims.is_empty() { Some(Vec::new()) } else { dims.split(['x', ',']).map(size).collect() };
+    let shape = text.split_once('=').and_then(|(index, dims)| index.parse().ok().zip(sizes(dims)));
+    shape.context("write an argument's number and all its sizes, as in 0=8x128")
+}
+
+fn parse_binding(text: &str) -> Result<(usize, PathBuf)> {
+    let binding = text.split_once('=').and_then(|(index, path)| Some((index.parse().ok()?, path.into())));
+    binding.context("write an argument's number and a file, as in 1=weights.npy")
 }
 
 /// The first module that this process read, for source lines in errors and for reproducers.

@@ -55,20 +55,27 @@ pub fn run(args: Args) -> Result<()> {
     options.max_threads = args.max_threads.unwrap_or(options.max_threads.max(args.threads.unwrap_or(1)));
     let runner = args.runner(&options.machine)?;
     let source = args.program.source()?;
-    let inputs = read_inputs(&args.input)?;
+    let mut inputs = read_inputs(&args.input)?;
+    options.arguments.input_dims = inputs.iter().map(|input| input.dims.clone()).collect();
+    options.evaluate_checks = true;
     let read: Vec<&Path> =
-        args.input.iter().chain(&args.link).chain([&args.program.file]).map(PathBuf::as_path).collect();
+        args.input.iter().chain(&args.link).map(PathBuf::as_path).chain(args.program.files()).collect();
     let mut outputs = Outputs::new(&read);
     let files = args.output.iter().map(|path| outputs.create(path)).collect::<Result<Vec<_>>>()?;
 
     let artifact = crate::compile(source, &options)?;
-    let results = match &runner {
+    let entry = &artifact.interface.entries[0];
+    if let Some(seed) = entry.inputs.last().filter(|_| entry.is_seeded && inputs.len() + 1 == entry.inputs.len()) {
+        inputs.push(Array::zeroed(&seed.shape())?);
+    }
+    let mut results = match &runner {
         Some(runner) => timed("run", || runner::run(runner, &artifact, &inputs))?,
         None => run_here(&args, &artifact, &inputs)?,
     };
+    entry.take_verdict(&mut results)?;
 
     if files.is_empty() {
-        return print(&artifact.interface.entries[0].outputs, &results);
+        return print(&entry.outputs, &results);
     }
     save(&args.output, &files, &results)?;
     outputs.commit()

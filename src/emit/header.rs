@@ -60,6 +60,16 @@ fn write_entry(out: &mut String, entry: &EntryPoint, max_threads: u32) -> Result
             writeln!(out, "#define {prefix}_BYTES {}", slot.bytes())?;
         }
     }
+    for called in &entry.externs {
+        let types = |slots: &[Slot]| slots.iter().map(|slot| slot.shape().to_string()).collect::<Vec<_>>().join(", ");
+        writeln!(
+            out,
+            "\n/* You define this. Inputs: ({}). Outputs: ({}). */",
+            types(&called.inputs),
+            types(&called.outputs)
+        )?;
+        writeln!(out, "void {}(const void *const *inputs, void *const *outputs);", called.name)?;
+    }
     writeln!(out, "\nsize_t {name}_scratch_bytes(void);\n")?;
     writeln!(out, "/* 1 if this CPU has the features that the code needs. */\nint32_t {name}_supported(void);\n")?;
     writeln!(out, "/* Arrays are dense and row-major, and must not overlap. `pool` may be null.")?;

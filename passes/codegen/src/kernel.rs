@@ -20,6 +20,7 @@ type Emitter = fn(&Code, &Frame) -> Result<()>;
 
 /// The emitter of each family of kernels.
 const FAMILIES: &[(&str, Emitter)] = &[
+    ("extern", crate::externs::emit),
     ("fft", crate::fourier::emit),
     ("linalg", crate::linalg::emit),
     ("loop", crate::loops::emit),

@@ -3,6 +3,7 @@
 //! Internal to hloc: this API changes without notice.
 
 pub mod code;
+mod externs;
 mod fourier;
 pub mod kernel;
 mod linalg;

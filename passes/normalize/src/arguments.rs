@@ -2,7 +2,7 @@
 
 use hloc_dialects::ir::{Attr, DYNAMIC, Literal, Loc, Op, Type, Value};
 use hloc_dialects::ops::Builder;
-use hloc_dialects::{Result, refuse};
+use hloc_dialects::{Result, limits, refuse};
 use rustc_hash::FxHashMap;
 
 use crate::inline;
@@ -31,8 +31,8 @@ pub fn fix_shape(module: Op, index: usize, dims: &[i64]) -> Result<()> {
         refuse!(main, "argument {index} is {}, so its dimensions cannot be {dims:?}", argument.ty());
     }
     let ty = Type::tensor(dims, argument.ty().element_type(), None);
-    if ty.shape().is_some_and(|shape| shape.bytes() == i64::MAX) {
-        refuse!(main, "the size of argument {index} overflows with the dimensions {dims:?}");
+    if let Err(problem) = limits::check_shape(dims, ty.shape().map_or(1, |shape| shape.element.bytes() as u64)) {
+        refuse!(main, "argument {index}: {problem}");
     }
     if ty != argument.ty() {
         // The old type stays in the program, so that its uses are valid until shapes are refined.

@@ -5,15 +5,13 @@
 
 use hloc_dialects::ir::{Attr, Op};
 use hloc_dialects::ops::Builder;
-use hloc_dialects::{Result, refuse};
+use hloc_dialects::{Result, limits, refuse};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::rewrite::entry;
 
-/// The most ops that inlining may add to a module.
-pub const MAX_ADDED_OPS: u64 = 2_000_000;
-/// The deepest nesting of regions after inlining.
-pub const MAX_REGION_DEPTH: u64 = 256;
+const MAX_ADDED_OPS: u64 = limits::INLINED_OPS;
+const MAX_REGION_DEPTH: u64 = limits::NESTING as u64;
 
 pub type Functions = FxHashMap<&'static str, Op>;
 

@@ -27,7 +27,7 @@ const fn pass(name: &'static str, summary: &'static str, run: fn(Op) -> Result<(
 }
 
 pub const NORMALIZE: &[Pass] = &[
-    pass("refuse-unknown-types", "Refuse quantized and other unknown types", support::refuse_unknown_types),
+    pass("refuse-unknown-types", "Refuse unknown types, infeed and outfeed", support::refuse_unknown_types),
     pass("remove-shardings", "Remove Shardy's ops and attributes", normalize::shardings::remove_shardings),
     pass("flatten-tuples", "Replace tuples by their members, and drop tokens", normalize::tuples::flatten_tuples),
     pass("expand-composites", "Turn composites into known ops or calls", normalize::composites::expand_composites),

@@ -21,6 +21,7 @@ const COLLECTIVES: &[&str] = &[
     "stablehlo.collective_broadcast",
     "stablehlo.collective_permute",
     "stablehlo.collective_reduce",
+    "stablehlo.collective_reduce",
     "stablehlo.cross-replica-sum",
     "stablehlo.reduce_scatter",
 ];
@@ -93,6 +94,7 @@ fn refusal(op: Op) -> Option<String> {
     let is_known = match op.dialect() {
         "builtin" | "func" => matches!(op.name(), "builtin.module" | "func.func" | "func.call" | "func.return"),
         "sdy" => table::SHARDY.contains(&op.name()),
+        "sdy" => true,
         _ if upstream::is_upstream(op) => upstream::is_supported(op),
         _ => table::find(op.name()).is_some(),
     };
@@ -125,9 +127,10 @@ fn report(errors: Vec<Error>) -> Result<()> {
     }
 }
 
-/// No pass can even look at a tensor of an unknown element type.
+/// No pass can look at a tensor of an unknown element type, and a transfer means nothing without its tokens.
 pub fn refuse_unknown_types(module: Op) -> Result<()> {
-    report(collect(module, |op| type_refusals(op).collect()))
+    let transfer = |op: Op| op_refusal(op.name()).filter(|_| TRANSFERS.contains(&op.name()));
+    report(collect(module, |op| transfer(op).into_iter().chain(type_refusals(op)).collect()))
 }
 
 pub fn refuse_unsupported(module: Op) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! Internal to hloc: this API changes without notice.
 
+mod externs;
 mod fuse;
 mod library;
 mod pooling;
@@ -15,6 +16,11 @@ pub const OPTIMIZE: &[Pass] = &[
         name: "expand-select-and-scatter",
         summary: "Rewrite select_and_scatter as a window and a scatter",
         run: pooling::expand_select_and_scatter,
+    },
+    Pass {
+        name: "form-extern-kernels",
+        summary: "Give each call of a C function a kernel",
+        run: externs::form_extern_kernels,
     },
     Pass {
         name: "form-library-kernels",

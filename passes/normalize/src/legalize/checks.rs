@@ -135,10 +135,10 @@ fn ordinal(x: Term) -> Term {
 }
 
 /// The checks of a legalized module, kept apart from it so that they outlive it.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Checks(Vec<Check>);
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 struct Check {
     place: Error,
     name: String,

@@ -63,7 +63,8 @@ fn constant(b: &Builder, op: Op) -> Result<Value> {
         let text = value.to_string();
         let numbers =
             text.split_once(' ').and_then(|(_, rest)| rest.split_once('>')).map_or("", |(numbers, _)| numbers);
-        let part = |text: &str| Attr::parse(&format!("{text} : {}", shape.element.real().name())).ok()?.as_float();
+        let part =
+            |text: &str| Attr::parse(&format!("{} : {}", text.trim(), shape.element.real().name())).ok()?.as_float();
         if let Some(parts) = numbers.split(',').map(part).collect::<Option<Vec<f64>>>().filter(|parts| parts.len() == 2)
         {
             return Ok(b.constant(Literal::from_floats(&shape, &parts)));

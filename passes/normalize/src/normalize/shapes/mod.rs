@@ -16,7 +16,7 @@ mod infer;
 
 use hloc_dialects::ir::{Attr, Block, DYNAMIC, Literal, Mapping, Op, Type, Value};
 use hloc_dialects::ops::{Builder, Kind, types_of};
-use hloc_dialects::{Error, Result, refuse, verify};
+use hloc_dialects::{Error, Result, limits, refuse, verify};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{shorthands, upstream};
@@ -147,6 +147,10 @@ impl Refiner {
                 retype(op, result, Type::tensor(&dims, result.ty().element_type(), None))?;
             }
             verify::op_alone(op)?;
+        }
+        for shape in op.result_types().into_iter().filter_map(Type::shape) {
+            limits::check_shape(&shape.dims, shape.element.bytes() as u64)
+                .map_err(|problem| Error::at(op.loc(), problem))?;
         }
         if op.kind() == Kind::Convert && op.operand(0).ty() == op.result(0).ty() {
             return Ok(Some(op.operands()));
