@@ -94,7 +94,6 @@ fn refusal(op: Op) -> Option<String> {
     let is_known = match op.dialect() {
         "builtin" | "func" => matches!(op.name(), "builtin.module" | "func.func" | "func.call" | "func.return"),
         "sdy" => table::SHARDY.contains(&op.name()),
-        "sdy" => true,
         _ if upstream::is_upstream(op) => upstream::is_supported(op),
         _ => table::find(op.name()).is_some(),
     };
