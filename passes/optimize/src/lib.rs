@@ -5,13 +5,26 @@
 mod externs;
 mod fuse;
 mod library;
+mod multiply_add;
 mod pooling;
 mod regions;
+mod scans;
+mod simplify;
+mod small_dots;
 
 use hloc_dialects::pass::Pass;
 
+const SIMPLIFY: Pass =
+    Pass { name: "simplify", summary: "Fold, merge and delete ops, and tidy loops", run: simplify::simplify };
+
 /// The `optimize` stage, in order. Under `-O0` each pass does only what code generation needs.
 pub const OPTIMIZE: &[Pass] = &[
+    SIMPLIFY,
+    Pass {
+        name: "expand-cumulative-windows",
+        summary: "Compute running sums in linear time",
+        run: scans::expand_cumulative_windows,
+    },
     Pass {
         name: "expand-select-and-scatter",
         summary: "Rewrite select_and_scatter as a window and a scatter",
@@ -26,6 +39,17 @@ pub const OPTIMIZE: &[Pass] = &[
         name: "form-library-kernels",
         summary: "Give each sort, FFT and factorisation a kernel",
         run: library::form_library_kernels,
+    },
+    Pass {
+        name: "expand-small-dots",
+        summary: "Write the remaining dots as products and sums",
+        run: small_dots::expand_small_dots,
+    },
+    SIMPLIFY,
+    Pass {
+        name: "form-multiply-adds",
+        summary: "Fuse products into the sums that use them",
+        run: multiply_add::form_multiply_adds,
     },
     Pass { name: "fuse-loops", summary: "Group all other ops into loop kernels", run: fuse::fuse_loops },
 ];

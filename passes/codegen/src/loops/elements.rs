@@ -11,13 +11,21 @@ pub struct Elements {
     pub graph: Graph,
     /// False under `-O0`, where nothing is unrolled.
     pub unroll: bool,
+    /// Whether a sum of products uses multiply-adds.
+    pub has_fma: bool,
     known: FxHashMap<(Value, Vec<Index>), NodeId>,
     views: FxHashMap<Value, (Vec<i64>, Element, Option<Kind>)>,
 }
 
 impl Elements {
     pub fn new(unroll: bool) -> Self {
-        Self { graph: Graph::default(), unroll, known: FxHashMap::default(), views: FxHashMap::default() }
+        Self {
+            graph: Graph::default(),
+            unroll,
+            has_fma: false,
+            known: FxHashMap::default(),
+            views: FxHashMap::default(),
+        }
     }
 
     pub fn of(&mut self, value: Value, at: &[Index]) -> NodeId {

@@ -65,11 +65,17 @@ impl Elements {
         let dims = op.operand(0).dims();
         let extents: Vec<i64> = axes.iter().map(|&axis| dims[axis]).collect();
         let inits = self.inits(op);
+        let element = op.result(0).element();
+        let fuses =
+            self.has_fma && op.body().as_combiner() == Some(BinaryOp::Add) && op.operand(0).element() == element;
         self.fold(&extents, &mut Vec::new(), inits, &|this, position, carries| {
             let mut from = at.to_vec();
             axes.iter().zip(position).for_each(|(&axis, index)| from.insert(axis, index.clone()));
             let elements: Vec<NodeId> = (0..carries.len()).map(|input| this.of(op.operand(input), &from)).collect();
-            this.apply(op.body(), &[carries, &elements].concat())
+            match this.graph.as_product(elements[0]).filter(|_| fuses) {
+                Some([x, y]) => vec![this.compute(Kind::Fma, vec![x, y, carries[0]], element)],
+                None => this.apply(op.body(), &[carries, &elements].concat()),
+            }
         })
     }
 

@@ -273,6 +273,16 @@ impl Graph {
         self.node(Node::Compute(Kind::Binary(op), vec![x, y]), self.nodes[x].element)
     }
 
+    /// The factors of a product of floats.
+    pub fn as_product(&self, x: NodeId) -> Option<[NodeId; 2]> {
+        match &self.nodes[x].node {
+            Node::Compute(Kind::Binary(BinaryOp::Mul), factors) if self.nodes[x].element.is_float() => {
+                Some([factors[0], factors[1]])
+            }
+            _ => None,
+        }
+    }
+
     pub fn convert(&mut self, x: NodeId, element: Element) -> NodeId {
         if self.nodes[x].element == element { x } else { self.node(Node::Compute(Kind::Convert, vec![x]), element) }
     }

@@ -73,7 +73,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn nest(&self, b: &Code, results: Vec<Pointer>, share: Option<(Value, Value)>) -> Nest<'_> {
-        let values = Values::new(b, &self.frame.operands, b.target().optimize);
+        let values = Values::new(b, &self.frame.operands);
         let at = vec![Index::constant(0); self.schedule.extents.len()];
         Nest { values, schedule: self.schedule, outputs: self.outputs, results, share, at, sums: Default::default() }
     }
@@ -121,7 +121,7 @@ impl Run<'_> {
                 nest.emit_level(b, 0, 1);
             });
         });
-        let mut values = Values::new(b, &frame.operands, true);
+        let mut values = Values::new(b, &frame.operands);
         for (result, op, combiner, buffer, pitch) in partials {
             let init = values.elements.of(op.operand(1), &[]);
             let init = values.value(init);

@@ -196,8 +196,14 @@ impl Nest<'_> {
     fn accumulate(&mut self, b: &Code, output: usize, combiner: BinaryOp, writes: &[Write], lanes: i64) {
         let element = self.results[self.outputs[output].results[0]].element;
         for (slot, address) in distinct(writes.iter().map(|write| write.address.clone())).iter().enumerate() {
-            let values =
-                writes.iter().filter(|write| write.address == *address).map(|write| self.values.value(write.values[0]));
+            let own: Vec<&Write> = writes.iter().filter(|write| write.address == *address).collect();
+            let is_whole_sum = combiner == BinaryOp::Add && own.len() == 1 && lanes == self.schedule.lanes();
+            let product = self.values.elements.graph.as_product(own[0].values[0]).filter(|_| is_whole_sum);
+            if let (Some(sums), Some([x, y])) = (self.sums.get(&output), product) {
+                b.set(sums[slot], b.fma(self.values.value(x), self.values.value(y), b.get(sums[slot])));
+                continue;
+            }
+            let values = own.iter().map(|write| self.values.value(write.values[0]));
             let value =
                 b.splat(values.reduce(|x, y| combine(b, combiner, element, x, y)).expect("one write at least"), lanes);
             let Some(sums) = self.sums.get(&output) else {

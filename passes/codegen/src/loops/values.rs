@@ -22,17 +22,11 @@ pub struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub fn new(b: &Code, operands: &'a [Pointer], unroll: bool) -> Self {
+    pub fn new(b: &Code, operands: &'a [Pointer]) -> Self {
         let (nodes, carries, atoms, indices) = Default::default();
-        Self {
-            elements: Elements::new(unroll),
-            operands,
-            scopes: vec![(None, b.clone())],
-            nodes,
-            carries,
-            atoms,
-            indices,
-        }
+        let mut elements = Elements::new(b.target().optimize);
+        elements.has_fma = b.target().optimize && b.target().has_fma;
+        Self { elements, operands, scopes: vec![(None, b.clone())], nodes, carries, atoms, indices }
     }
 
     pub fn open_loop(&mut self, b: &Code, counter: AtomId, value: Value) {

@@ -11,7 +11,7 @@ mod integer;
 mod logarithm;
 mod trigonometry;
 
-use hloc_dialects::ir::{Attr, Block, Element, Mapping, Region, Value};
+use hloc_dialects::ir::{Block, Element, Mapping, Region, Value};
 use hloc_dialects::ops::{BinaryOp, Direction, Kind, UnaryOp};
 
 pub(crate) use convert::convert;
@@ -101,11 +101,9 @@ fn float_unary(op: UnaryOp, x: Number) -> Number {
 fn binary<'a>(op: BinaryOp, x: Number<'a>, y: Number<'a>) -> Number<'a> {
     match op {
         _ if !x.element.is_float() => integer::binary(op, x, y),
-        BinaryOp::Add => fusable(x + y),
-        // Fusing would keep `a * b - c` from being zero where `c` is that same product, such as a softmax's maximum.
-        BinaryOp::Sub if x.value.defining_op().is_some_and(|op| op.name() == "llvm.fmul") => x - y,
-        BinaryOp::Sub => fusable(x - y),
-        BinaryOp::Mul => fusable(x * y),
+        BinaryOp::Add => x + y,
+        BinaryOp::Sub => x - y,
+        BinaryOp::Mul => x * y,
         BinaryOp::Div => x / y,
         BinaryOp::Rem => x % y,
         BinaryOp::Max | BinaryOp::Min => extremum(op == BinaryOp::Max, x, y),
@@ -113,14 +111,6 @@ fn binary<'a>(op: BinaryOp, x: Number<'a>, y: Number<'a>) -> Number<'a> {
         BinaryOp::Atan2 => trigonometry::atan2(x, y),
         _ => unreachable!("`{}` does not take real floats", op.name()),
     }
-}
-
-/// Lets LLVM make one multiply-add of this new op and its neighbour.
-fn fusable(x: Number) -> Number {
-    if let Some(op) = x.value.defining_op().filter(|_| x.flow().target().optimize) {
-        op.set_attr("fastmathFlags", Attr::parse("#llvm.fastmath<contract>").expect("a valid attribute"));
-    }
-    x
 }
 
 /// IEEE's `maximum` or `minimum`: NaN wins, and -0 is less than +0.

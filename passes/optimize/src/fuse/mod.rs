@@ -16,6 +16,7 @@ use hloc_dialects::ops::{Builder, Kind, Root, wrap_in_kernel};
 use hloc_dialects::target::Target;
 use rustc_hash::FxHashMap;
 
+use crate::regions::is_control_flow;
 use graph::{Graph, Group};
 
 /// Kernels in loops with at most this many points are inlined, so that their tensors stay in registers.
@@ -29,10 +30,6 @@ pub fn fuse_loops(module: Op) -> Result<()> {
         function.blocks().into_iter().for_each(|block| fuse_block(block, optimize, false));
     }
     Ok(())
-}
-
-fn is_control_flow(op: Op) -> bool {
-    matches!(op.name(), "stablehlo.while" | "stablehlo.if" | "stablehlo.case")
 }
 
 pub(crate) fn is_fusable(kind: &Kind) -> bool {

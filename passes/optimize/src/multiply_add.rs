@@ -1,0 +1,35 @@
+//! `form-multiply-adds`: turns `a * b + c` into `fma` where the product has no other use.
+//!
+//! This is decided here, once, and not by LLVM: a value that fusion computes in two kernels must be the same in both,
+//! or `x == max(x)` could find no maximum.
+
+use hloc_dialects::Result;
+use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::ops::{BinaryOp, Builder, Kind};
+use hloc_dialects::target::Target;
+
+pub fn form_multiply_adds(module: Op) -> Result<()> {
+    let target = Target::of(module);
+    if !target.optimize || !target.has_fma {
+        return Ok(());
+    }
+    for op in crate::regions::ops_outside_kernels(module) {
+        let Kind::Binary(sum @ (BinaryOp::Add | BinaryOp::Sub)) = op.kind() else { continue };
+        let product = |x: Value| {
+            let is_private = |mul: &Op| mul.name() == "stablehlo.multiply" && mul.parent_block() == op.parent_block();
+            x.defining_op().filter(is_private).filter(|_| x.element().is_float() && x.uses().len() == 1)
+        };
+        let Some((side, mul)) = [1, 0].into_iter().find_map(|side| Some((side, product(op.operand(side))?))) else {
+            continue;
+        };
+        let b = Builder::before(op);
+        let signed = |x: Value, is_subtracted: bool| if sum == BinaryOp::Sub && is_subtracted { b.neg(x) } else { x };
+        op.replace_with(&[b.fma(
+            signed(mul.operand(0), side == 1),
+            mul.operand(1),
+            signed(op.operand(1 - side), side == 0),
+        )]);
+        mul.erase();
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! `simplify`: rewrites that make a program smaller or cheaper without changing any result, a zero's sign included.
+//!
+//! Each round goes through the ops in order, rewriting each until no rule applies and merging equal ones, and then
+//! deletes what is unused. Nothing looks through an `optimization_barrier`. Does nothing under `-O0`.
+
+mod algebra;
+mod constants;
+mod control;
+mod views;
+
+use hloc_dialects::Result;
+use hloc_dialects::ir::{Block, Op, Value};
+use hloc_dialects::ops::{Builder, Kind};
+use hloc_dialects::target::Target;
+use rustc_hash::FxHashMap;
+
+use crate::regions::is_control_flow;
+pub(crate) use control::CountedLoop;
+
+/// Rounds stop earlier, once one changes nothing.
+const ROUNDS: usize = 5;
+
+#[derive(Default)]
+struct Round {
+    /// The pure ops seen so far in each open block.
+    seen: Vec<FxHashMap<Vec<usize>, Op>>,
+    changed: bool,
+}
+
+pub fn simplify(module: Op) -> Result<()> {
+    if !Target::of(module).optimize {
+        return Ok(());
+    }
+    for body in module.functions().into_iter().flat_map(Op::blocks) {
+        remove_unused(body);
+        for _ in 0..ROUNDS {
+            let mut round = Round::default();
+            round.visit_block(body);
+            remove_unused(body);
+            if !round.changed {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn remove_unused(block: Block) {
+    for op in block.ops().into_iter().rev() {
+        if op.is_unused() && op.is_pure() {
+            op.erase();
+        } else if is_control_flow(op) {
+            op.blocks().into_iter().for_each(remove_unused);
+        }
+    }
+}
+
+impl Round {
+    fn visit_block(&mut self, block: Block) {
+        self.seen.push(FxHashMap::default());
+        // Going on from the last op that stayed visits whatever a rewrite has built.
+        let mut settled: Option<Op> = None;
+        while let Some(op) = settled.map_or(block.first_op(), Op::next) {
+            let kind = op.kind();
+            if let Some(values) = rewrite(op, &kind).or_else(|| self.earlier_twin(op, &kind)) {
+                op.replace_with(&values);
+                self.changed = true;
+                continue;
+            }
+            if is_control_flow(op) {
+                op.blocks().into_iter().for_each(|inner| self.visit_block(inner));
+                self.changed |= control::hoist_invariants(op);
+            }
+            settled = Some(op);
+        }
+        self.seen.pop();
+    }
+
+    fn earlier_twin(&mut self, op: Op, kind: &Kind) -> Option<Vec<Value>> {
+        if op.result_count() == 0 || is_control_flow(op) || *kind == Kind::Barrier || !op.is_pure() {
+            return None;
+        }
+        let key = identity(op, kind);
+        let twin = self.seen.iter().find_map(|scope| scope.get(&key)).map(|twin| twin.results());
+        if twin.is_none() {
+            self.seen.last_mut()?.insert(key, op);
+        }
+        twin
+    }
+}
+
+fn rewrite(op: Op, kind: &Kind) -> Option<Vec<Value>> {
+    let b = Builder::before(op);
+    if is_control_flow(op) {
+        return control::rewrite(&b, op, kind);
+    }
+    if op.result_count() != 1 || matches!(kind, Kind::Constant(_) | Kind::Barrier) || !op.is_pure() {
+        return None;
+    }
+    let shape = op.result(0).ty().shape().filter(|shape| shape.is_static())?;
+    if shape.count() == 0 {
+        return Some(vec![b.full(&shape, 0.0)]);
+    }
+    let folded = constants::fold(op, kind, &shape).map(|literal| b.constant(literal));
+    folded
+        .or_else(|| views::rewrite(&b, op, kind, &shape))
+        .or_else(|| algebra::rewrite(&b, op, kind, &shape))
+        .map(|value| vec![value])
+}
+
+/// Equal for ops that compute the same. MLIR interns names, types and attributes, so addresses will do.
+fn identity(op: Op, kind: &Kind) -> Vec<usize> {
+    let mut local: FxHashMap<Value, usize> = FxHashMap::default();
+    let mut key = Vec::new();
+    for inner in op.walk() {
+        let number = |operand: Value| local.get(&operand).copied().unwrap_or(operand.raw().ptr as usize);
+        let mut operands: Vec<usize> = inner.operands().into_iter().map(number).collect();
+        if inner == op && matches!(kind, Kind::Binary(binary) if binary.is_commutative()) {
+            operands.sort_unstable();
+        }
+        key.extend([inner.name().as_ptr() as usize, operands.len()].into_iter().chain(operands));
+        key.extend(
+            inner.attrs().into_iter().flat_map(|(name, value)| [name.as_ptr() as usize, value.raw().ptr as usize]),
+        );
+        for value in inner.results().into_iter().chain(inner.blocks().into_iter().flat_map(Block::arguments)) {
+            key.push(value.ty().raw().ptr as usize);
+            local.insert(value, local.len());
+        }
+    }
+    key
+}
+
+/// The op that defines a value, with its view.
+fn producer(value: Value) -> Option<(Op, Kind)> {
+    value.defining_op().map(|op| (op, op.kind()))
+}
