@@ -224,11 +224,11 @@ impl<'c> Module<'c> {
     pub fn redirect(&self, old: &str, new: &str) {
         match (self.symbol(old), self.symbol(new)) {
             (Some(old), None) => old.rename(new),
-            (Some(old), Some(new)) => unsafe {
+            (Some(old), Some(new)) if old.0 != new.0 => unsafe {
                 LLVMReplaceAllUsesWith(old.0, new.0);
                 LLVMDeleteGlobal(old.0);
             },
-            (None, _) => {}
+            _ => {}
         }
     }
 

@@ -5,6 +5,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Object/ArchiveWriter.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
 
 using namespace llvm;
 
@@ -20,9 +21,14 @@ static std::unique_ptr<MCSubtargetInfo> subtarget(const char *name, const char *
 }
 
 extern "C" void hloc_cpu_names(const char *triple, const char *cpu, Sink sink, void *state) {
-  if (auto info = subtarget(triple, cpu, ""))
+  SmallVector<StringRef> names;
+  if (Triple(triple).isAArch64()) // Only this list has the aliases, such as apple-m1.
+    AArch64::fillValidCPUArchList(names);
+  else if (auto info = subtarget(triple, cpu, ""))
     for (const SubtargetSubTypeKV &known : info->getAllProcessorDescriptions())
-      send(sink, state, known.Key);
+      names.push_back(known.Key);
+  for (StringRef name : names)
+    send(sink, state, name);
 }
 
 extern "C" void hloc_cpu_features(const char *triple, const char *cpu, const char *features, Sink sink, void *state) {
