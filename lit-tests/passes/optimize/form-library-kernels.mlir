@@ -1,10 +1,11 @@
 // RUN: hloc opt --form-library-kernels %s | FileCheck %s
 
-// CHECK-LABEL: @sorts_run_along_the_last_axis
+// CHECK-LABEL: func.func @sorts_run_along_the_last_axis
 // CHECK: stablehlo.transpose %arg0
 // CHECK: stablehlo.transpose %arg1
 // CHECK: %[[SORTED:[0-9]+]] = "hloc.kernel"
-// CHECK: "stablehlo.sort"({{.*}}dimension = 1
+// CHECK: "stablehlo.sort"
+// CHECK: dimension = 1
 // CHECK: {family = "sort"} : (tensor<2x5xf32>, tensor<2x5xi32>) -> tensor<2x5xi32>
 // CHECK: stablehlo.transpose %[[SORTED]]
 func.func @sorts_run_along_the_last_axis(%keys: tensor<5x2xf32>, %values: tensor<5x2xi32>) -> tensor<5x2xi32> {
