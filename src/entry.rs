@@ -26,7 +26,7 @@ pub(crate) fn select(module: Op, wanted: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-fn find(module: Op, wanted: Option<&str>) -> Result<Op> {
+pub(crate) fn find(module: Op, wanted: Option<&str>) -> Result<Op> {
     let functions = module.functions();
     let public: Vec<Op> = functions.iter().copied().filter(|function| function.is_public()).collect();
     let list = |functions: &[Op]| {

@@ -21,6 +21,7 @@ mod runtime;
 mod stack;
 pub mod target;
 pub mod tools;
+pub mod work;
 
 pub use execute::{Executable, Pool};
 pub use lowered::{Artifact, Lowered};

@@ -123,7 +123,7 @@ fn target(options: &Options) -> Target {
     }
 }
 
-fn duplicate(module: Op) -> Op {
+pub(crate) fn duplicate(module: Op) -> Op {
     let copy = Op::new_module(module.loc());
     module.attrs().into_iter().for_each(|(name, value)| copy.set_attr(name, value));
     module.body().ops().into_iter().for_each(|op| copy.body().append(op.copy(&mut Mapping::default())));

@@ -4,6 +4,8 @@ mod compile;
 mod completions;
 mod expectations;
 pub mod flags;
+mod inspect;
+mod ops;
 mod opt;
 mod process;
 pub mod report;
@@ -38,6 +40,10 @@ enum Command {
     Compile(compile::Args),
     /// Compile a module and run it once
     Run(run::Args),
+    /// Show a module's signature, op counts, FLOPs and scratch size, and all that is unsupported in it
+    Inspect(inspect::Args),
+    /// List the ops, types and custom calls that hloc compiles
+    Ops,
     /// Read a module, run passes on it, and print it
     Opt(opt::Args),
     /// List the targets and what each still needs here, or one target's CPUs
@@ -50,6 +56,8 @@ fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Compile(args) => compile::run(args),
         Command::Run(args) => run::run(args),
+        Command::Inspect(args) => inspect::run(args),
+        Command::Ops => ops::run(),
         Command::Opt(args) => opt::run(args),
         Command::Targets(args) => targets::run(args),
         Command::Completions(args) => completions::run(args),
@@ -58,7 +66,7 @@ fn dispatch(command: Command) -> Result<()> {
 
 pub fn main() -> ! {
     crate::pjrt::worker::serve_if_asked();
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(opt::accept_single_dashes(std::env::args_os().collect()));
     report::start_logging(cli.verbose);
     process::run_to_exit(move || dispatch(cli.command).map_or_else(|error| report::failure(&error), |()| 0))
 }

@@ -1,9 +1,10 @@
 //! `hloc opt`: reads a module, runs the passes that are named, and prints it. The flags follow `mlir-opt`'s.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use hloc_dialects::ir::{Context, Op, PrintOptions};
 use hloc_dialects::pass::{Pass, run_upstream};
@@ -11,6 +12,7 @@ use hloc_dialects::{read, verify};
 
 use super::report::{render, usage};
 use super::{expectations, flags};
+use crate::emit::outputs::Outputs;
 use crate::pipeline::STAGES;
 
 const SPLIT_MARKER: &str = "// -----";
@@ -108,6 +110,23 @@ impl clap::FromArgMatches for Pipeline {
     }
 }
 
+/// `mlir-opt` takes `-cse` for `--cse`, and lit tests are often written so.
+pub fn accept_single_dashes(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    if arguments.get(1).is_some_and(|command| command == "opt") {
+        for argument in &mut arguments {
+            let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next()).unwrap_or_default();
+            if name.len() > 2
+                && !name.starts_with(['-', 'v'])
+                && name.chars().all(|c| c.is_ascii_lowercase() || c == '-')
+                || name == "verify-diagnostics"
+            {
+                *argument = format!("-{}", argument.display()).into();
+            }
+        }
+    }
+    arguments
+}
+
 enum Step {
     Own(Pass),
     Upstream(String),
@@ -173,7 +192,9 @@ pub fn run(args: Args) -> Result<()> {
     match args.output.filter(|path| path.as_os_str() != "-") {
         None => std::io::stdout().write_all(text.as_bytes())?,
         Some(path) if errors.is_empty() => {
-            std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+            let mut outputs = Outputs::new(&[&args.file]);
+            outputs.write(&path, text.as_bytes())?;
+            outputs.commit()?;
         }
         Some(_) => {}
     }

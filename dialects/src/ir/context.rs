@@ -37,6 +37,7 @@ impl Context {
                 mlirGetDialectHandle__arith__(),
                 mlirGetDialectHandle__cf__(),
                 mlirGetDialectHandle__func__(),
+                mlirGetDialectHandle__index__(),
                 mlirGetDialectHandle__llvm__(),
                 mlirGetDialectHandle__math__(),
                 mlirGetDialectHandle__quant__(),
@@ -100,6 +101,17 @@ pub fn raw_context() -> MlirContext {
 /// Whether a loaded dialect defines an op of this name.
 pub fn is_registered(op: &str) -> bool {
     unsafe { mlirContextIsRegisteredOperation(raw_context(), ffi::string_ref(op)) }
+}
+
+/// The names of all loaded dialects' ops, sorted.
+pub fn registered_ops() -> Vec<&'static str> {
+    unsafe extern "C" fn add(name: MlirStringRef, names: *mut c_void) {
+        unsafe { &mut *names.cast::<Vec<&str>>() }.push(ffi::interned(name));
+    }
+    let mut names = Vec::new();
+    unsafe { ffi::hlocListOps(raw_context(), Some(add), (&raw mut names).cast()) };
+    names.sort_unstable();
+    names
 }
 
 pub fn with_context<T>(action: impl FnOnce(&melior::Context) -> T) -> T {

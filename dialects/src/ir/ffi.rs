@@ -13,6 +13,7 @@ unsafe extern "C" {
     pub(super) fn hlocFloatToBits(ty: MlirType, value: f64) -> u64;
     pub(super) fn hlocBitsToFloat(ty: MlirType, bits: u64) -> f64;
     pub(super) fn hlocParseUnverified(context: MlirContext, text: MlirStringRef, into: MlirBlock) -> bool;
+    pub(super) fn hlocListOps(context: MlirContext, callback: MlirStringCallback, data: *mut c_void);
     pub(super) fn hlocSetPrintHook(hook: PrintHook);
     pub(super) fn hlocPrintText(printer: *mut c_void, text: MlirStringRef);
     pub(super) fn hlocPrintValue(printer: *mut c_void, value: MlirValue);

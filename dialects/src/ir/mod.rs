@@ -17,7 +17,7 @@ mod value;
 
 pub use attr::Attr;
 pub use block::{Block, Region};
-pub use context::{Context, is_registered, raw_context, with_context, with_diagnostics};
+pub use context::{Context, is_registered, raw_context, registered_ops, with_context, with_diagnostics};
 pub use element::Element;
 pub use literal::Literal;
 pub use loc::Loc;

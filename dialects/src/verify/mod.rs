@@ -18,9 +18,10 @@ mod shaping;
 use rustc_hash::FxHashMap;
 
 use checked::Checked;
+use elementwise::Domain;
 
 use crate::ir::Op;
-use crate::ops::table;
+use crate::ops::{BinaryOp, UnaryOp, table};
 use crate::read::is_known;
 use crate::{Error, Result, refuse};
 
@@ -78,6 +79,12 @@ pub fn op_alone(checked: Op) -> Result<()> {
         "func.call" | "stablehlo.composite" | "stablehlo.custom_call" => Ok(()),
         _ => op(checked, &FxHashMap::default()),
     }
+}
+
+/// In words, the element types that an elementwise op takes.
+pub fn element_types(name: &str) -> Option<&'static str> {
+    let domain = UnaryOp::from_name(name).map(Domain::of_unary).or(BinaryOp::from_name(name).map(Domain::of_binary));
+    domain.filter(|_| name.starts_with("stablehlo.")).map(Domain::description)
 }
 
 fn is_terminator(op: Op) -> bool {

@@ -90,14 +90,24 @@ fn type_refusal(ty: Type) -> Option<String> {
     }
 }
 
-fn refusal(op: Op) -> Option<String> {
-    let is_known = match op.dialect() {
+/// The custom calls that become generated code, for the manual.
+pub fn known_custom_calls() -> Vec<String> {
+    let shapes = dynamic_ops::CUSTOM_CALLS.iter().map(|&name| name.to_owned());
+    crate::linalg::call_names().chain(shapes).chain(custom_calls::call_names()).collect()
+}
+
+/// Whether some pass takes ops of this name.
+pub fn is_known_op(op: Op) -> bool {
+    match op.dialect() {
         "builtin" | "func" => matches!(op.name(), "builtin.module" | "func.func" | "func.call" | "func.return"),
         "sdy" => table::SHARDY.contains(&op.name()),
         _ if upstream::is_upstream(op) => upstream::is_supported(op),
         _ => table::find(op.name()).is_some(),
-    };
-    if !is_known {
+    }
+}
+
+fn refusal(op: Op) -> Option<String> {
+    if !is_known_op(op) {
         return Some(format!("{} is not supported", op.name()));
     }
     op_refusal(op.name()).or_else(|| custom_call_refusal(op))

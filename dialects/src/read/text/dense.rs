@@ -80,15 +80,14 @@ impl<'a> Parser<'a> {
             self.text.expect(">")?;
             return from_bytes(&self.constant_shape()?, &decode_hex(hex, ahead.at)?, start);
         }
-        if self.text.skip_brackets()?.contains("...") {
-            return fault(start, ELIDED);
-        }
+        self.text.skip_brackets()?;
         let literal = self.text.since(start);
         let ty = self.constant_type()?;
         if ty.element_type().as_element().is_none() {
             return fault(start, format!("hloc cannot hold a constant of type {ty}"));
         }
         self.typed_literal(literal, start, ty)
+            .or_else(|error| if literal.contains("...") { fault(start, ELIDED) } else { Err(error) })
     }
 
     /// What follows `dense_resource`. The blob is at the file's end, after four bytes that give its alignment.

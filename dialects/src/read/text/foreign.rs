@@ -63,6 +63,9 @@ impl<'a> Parser<'a> {
         let first_line = source.lines().count() + 1;
         source.push_str(statement.rest());
         let mut ops = Op::parse_unverified(&source).map_err(|mut error| {
+            if error.message.contains("undefined block") {
+                error.message = BRANCHES.to_owned();
+            }
             error.position.iter_mut().for_each(|at| at.line = (at.line + 1).saturating_sub(first_line as u32));
             super::shifted(error, self.text.text, start)
         })?;

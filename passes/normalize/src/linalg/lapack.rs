@@ -32,20 +32,38 @@ fn lapack_routine(target: &str) -> Option<&str> {
     Some(routine.strip_suffix("_ffi").unwrap_or(routine))
 }
 
+const ROUTINES: &[(&str, Rewrite)] = &[
+    ("potrf", potrf),
+    ("trsm", trsm),
+    ("getrf", getrf),
+    ("geqrf", geqrf),
+    ("orgqr", orgqr),
+    ("ungqr", orgqr),
+    ("syevd", syevd),
+    ("heevd", syevd),
+    ("gesdd", gesdd),
+    ("gesvd", gesdd),
+    ("gtsv", gtsv),
+];
+
+const XLA_CALLS: &[(&str, Rewrite)] = &[
+    ("Qr", geqrf),
+    ("ProductOfElementaryHouseholderReflectors", orgqr),
+    ("Eigh", syevd),
+    ("LuDecomposition", lu_decomposition),
+    ("cu_lu_pivots_to_permutation", pivots_to_permutation),
+    ("hip_lu_pivots_to_permutation", pivots_to_permutation),
+];
+
 fn rewrite_of(target: &str) -> Option<Rewrite> {
-    Some(match (lapack_routine(target), target) {
-        (Some("potrf"), _) => potrf,
-        (Some("trsm"), _) => trsm,
-        (Some("getrf"), _) => getrf,
-        (Some("geqrf"), _) | (_, "Qr") => geqrf,
-        (Some("orgqr" | "ungqr"), _) | (_, "ProductOfElementaryHouseholderReflectors") => orgqr,
-        (Some("syevd" | "heevd"), _) | (_, "Eigh") => syevd,
-        (Some("gesdd" | "gesvd"), _) => gesdd,
-        (Some("gtsv"), _) => gtsv,
-        (_, "LuDecomposition") => lu_decomposition,
-        (_, "cu_lu_pivots_to_permutation" | "hip_lu_pivots_to_permutation") => pivots_to_permutation,
-        _ => return None,
-    })
+    let (known, wanted) = lapack_routine(target).map_or((XLA_CALLS, target), |routine| (ROUTINES, routine));
+    known.iter().find(|(name, _)| *name == wanted).map(|&(_, rewrite)| rewrite)
+}
+
+/// The calls that this pass replaces, with `?` for LAPACK's type letter.
+pub fn call_names() -> impl Iterator<Item = String> {
+    let routines = ROUTINES.iter().map(|(routine, _)| format!("lapack_?{routine}"));
+    routines.chain(["blas_?trsm".to_owned()]).chain(XLA_CALLS.iter().map(|(name, _)| (*name).to_owned()))
 }
 
 /// Whether this pass replaces custom calls to `target`.

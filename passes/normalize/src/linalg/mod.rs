@@ -21,7 +21,7 @@ mod matrix;
 mod portable;
 
 pub use expand::EXPAND;
-pub use lapack::{NAME, implements_call};
+pub use lapack::{NAME, call_names, implements_call};
 pub use portable::PORTABLE;
 
 /// On `stablehlo.cholesky`: a failure leaves the columns before it intact, as `potrf` does, instead of all NaN.

@@ -55,6 +55,13 @@ fn function_name(target: &str) -> Option<&str> {
     }
 }
 
+/// The calls that this pass replaces, under their usual names.
+pub fn call_names() -> impl Iterator<Item = String> {
+    let others = ["TopK", "mhlo.topk", "ApproxTopK", "AllocateBuffer", "cpu_lgamma_ffi", "cpu_digamma_ffi"];
+    let functions = FUNCTIONS.iter().map(|name| format!("mhlo.{name}"));
+    [MARKERS, CHECKS, &others].concat().into_iter().map(str::to_owned).chain(functions)
+}
+
 pub fn is_known(target: &str) -> bool {
     MARKERS.contains(&target)
         || CHECKS.contains(&target)
