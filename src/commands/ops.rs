@@ -72,7 +72,9 @@ pub fn run() -> Result<()> {
     writeln!(out, "\n## Ops of other dialects\n\n| dialect | ops |\n| --- | --- |")?;
     let mut by_dialect = BTreeMap::<_, Vec<_>>::new();
     let is_compiled = |name: &str| support::is_known_op(Op::new(name, Loc::unknown(), &[], &[], &[], &[]));
-    let upstream = registered_ops().into_iter().filter(|name| table::find(name).is_none() && is_compiled(name));
+    let upstream = registered_ops()
+        .into_iter()
+        .filter(|name| table::find(name).is_none() && !name.starts_with("sdy.") && is_compiled(name));
     for (dialect, name) in upstream.chain(table::SHARDY.iter().copied()).filter_map(|name| name.split_once('.')) {
         by_dialect.entry(dialect).or_default().push(name);
     }

@@ -37,7 +37,6 @@ impl Context {
                 mlirGetDialectHandle__arith__(),
                 mlirGetDialectHandle__cf__(),
                 mlirGetDialectHandle__func__(),
-                mlirGetDialectHandle__index__(),
                 mlirGetDialectHandle__llvm__(),
                 mlirGetDialectHandle__math__(),
                 mlirGetDialectHandle__quant__(),
