@@ -130,8 +130,8 @@ pub(crate) fn attach_aliases(module: Op, entry: &EntryPoint) -> Result<()> {
     let main = main_of(module);
     for (index, &Alias { input, output }) in entry.aliases.iter().enumerate() {
         let problem = match (entry.inputs.get(input), entry.outputs.get(output)) {
-            (None, _) => format!("there are only {} inputs", entry.inputs.len()),
-            (_, None) => format!("there are only {} outputs", entry.outputs.len()),
+            (None, _) => "there is no such input".to_owned(),
+            (_, None) => "there is no such output".to_owned(),
             (Some(from), Some(to)) if from.bytes() != to.bytes() => format!("{} is not {}", from.shape(), to.shape()),
             _ if entry.aliases[..index].iter().any(|other| other.input == input || other.output == output) => {
                 "one of them is already in another pair".to_owned()

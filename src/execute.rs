@@ -61,7 +61,8 @@ pub(crate) fn check_status(status: i32) -> Result<()> {
 impl EntryPoint {
     pub fn check_inputs(&self, inputs: &[Array]) -> Result<()> {
         let (wanted, given) = (self.inputs.len(), inputs.len());
-        ensure!(wanted == given, "the function takes {wanted} inputs, but --input gave {given}");
+        let plural = if wanted == 1 { "" } else { "s" };
+        ensure!(wanted == given, "the function takes {wanted} input{plural}, but --input gave {given}");
         for (index, (slot, input)) in self.inputs.iter().zip(inputs).enumerate() {
             if slot.dims != input.dims || !input.dtype.holds(slot.element) {
                 let name = slot.name.as_ref().map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();

@@ -76,6 +76,7 @@ impl<'a> Backend<'a> {
         for symbol in module.functions().into_iter().chain(module.globals()).filter(|symbol| symbol.is_internal()) {
             symbol.set_linkage(Linkage::Hidden);
         }
+        tracing::debug!("  compiling in {} parts", parts.len());
         let (bitcode, next) = (module.to_bitcode(), AtomicUsize::new(0));
         let (machine, optimize) = (self.machine, self.optimize);
         let work = || -> Result<Vec<(usize, Vec<u8>)>> {
