@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+use hloc_differentiate::wrap;
+
 use crate::arguments::Arguments;
 use crate::interface::Alias;
 use crate::pjrt::Device;
@@ -24,6 +26,8 @@ pub struct Options {
     pub plugin: Option<PathBuf>,
     /// False under `-O0`.
     pub optimize: bool,
+    /// Whether reverse sweeps recompute long loops.
+    pub checkpoint: bool,
     pub max_threads: u32,
     pub exports: Vec<Export>,
     pub print_ir: PrintIr,
@@ -43,6 +47,7 @@ pub struct Export {
     pub function: Option<String>,
     /// `None` takes the pairs that the module declares.
     pub aliases: Option<Vec<Alias>>,
+    pub derivative: Option<(wrap::Flag, wrap::Arguments)>,
 }
 
 /// After which passes the IR goes to standard error.
@@ -64,6 +69,7 @@ impl Options {
             device: None,
             plugin: None,
             optimize: true,
+            checkpoint: false,
             max_threads,
             exports: vec![Export::new("model")],
             print_ir: PrintIr::Never,
@@ -75,7 +81,7 @@ impl Options {
 
 impl Export {
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), function: None, aliases: None }
+        Self { name: name.to_owned(), function: None, aliases: None, derivative: None }
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Stage {
 }
 
 pub const NORMALIZE: Stage = Stage { name: "normalize", passes: hloc_normalize::NORMALIZE };
-pub const DIFFERENTIATE: Stage = Stage { name: "differentiate", passes: &[] };
+pub const DIFFERENTIATE: Stage = Stage { name: "differentiate", passes: hloc_differentiate::DIFFERENTIATE };
 pub const LEGALIZE: Stage = Stage { name: "legalize", passes: hloc_normalize::LEGALIZE };
 pub const OPTIMIZE: Stage = Stage { name: "optimize", passes: hloc_optimize::OPTIMIZE };
 pub const LOWER: Stage = Stage { name: "lower", passes: hloc_codegen::LOWER };
@@ -56,6 +56,12 @@ pub fn to_stablehlo(module: Op, export: &Export, options: &Options) -> Result<En
     target(options).attach(module);
     NORMALIZE.run(module, options)?;
     let lifted = options.arguments.lift(module)?;
+    if let Some((flag, arguments)) = &export.derivative {
+        hloc_differentiate::wrap::wrap(module, *flag, arguments)?;
+    }
+    if options.checkpoint {
+        module.set_attr(hloc_differentiate::CHECKPOINT, Attr::unit());
+    }
     let mut entry = entry::describe(module)?;
     DIFFERENTIATE.run(module, options)?;
     entry.lifted = lifted;

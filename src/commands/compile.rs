@@ -1,6 +1,7 @@
 //! `hloc compile`.
 
 use anyhow::{Context, Result, bail, ensure};
+use hloc_differentiate::wrap::Flag;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -48,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = parse_name)]
     name: Option<String>,
     /// An entry point with the prefix N for the function F; repeat it for several in one object
-    #[arg(long, value_name = "N=F[:grad=ARGS]", value_parser = parse_export, conflicts_with_all = ["name", "entry", "alias"])]
+    #[arg(long, value_name = "N=F[:grad=ARGS]", value_parser = parse_export, conflicts_with_all = ["name", "entry", "alias", "derivative"])]
     export: Vec<Export>,
     /// This input and this output may be one buffer [default: the pairs that the module declares]
     #[arg(long, value_name = "IN=OUT", value_delimiter = ',', value_parser = parse_alias)]
@@ -224,6 +225,12 @@ fn parse_export(text: &str) -> Result<Export> {
     for part in parts {
         match part.split_once('=') {
             Some(("alias", pairs)) => export.aliases = Some(pairs.split(',').map(parse_alias).collect::<Result<_>>()?),
+            Some((name, arguments)) if export.derivative.is_none() => {
+                let flag = Flag::ALL.into_iter().find(|flag| flag.name()[2..] == *name);
+                let flag =
+                    flag.with_context(|| format!("`{name}` is not grad, vjp, jvp, jacobian, hessian, hvp or alias"))?;
+                export.derivative = Some((flag, arguments.parse().map_err(anyhow::Error::msg)?));
+            }
             _ => bail!("`{part}` is not a derivative, such as grad=0,1, or alias=IN=OUT"),
         }
     }

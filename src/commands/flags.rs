@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{borrow::Cow, fs, sync::Arc, sync::OnceLock};
 
+use super::derivative_flags::DerivativeFlags;
 use super::report::usage;
 use crate::pipeline::STAGES;
 use crate::pjrt::Device;
@@ -44,6 +45,8 @@ pub struct ProgramFlags {
     /// Print the IR after every pass
     #[arg(long, alias = "mlir-print-ir-after-all", help_heading = "Debugging")]
     print_ir_after_all: bool,
+    #[command(flatten)]
+    pub derivative: DerivativeFlags,
 }
 
 impl ProgramFlags {
@@ -58,7 +61,12 @@ impl ProgramFlags {
 
     /// Whether any flag says what to compile, or how.
     pub fn changes_the_program(&self) -> bool {
-        self.entry.is_some() || self.cpu.is_some() || self.level == 0 || !self.bind.is_empty() || !self.shape.is_empty()
+        self.entry.is_some()
+            || self.cpu.is_some()
+            || self.level == 0
+            || !self.bind.is_empty()
+            || !self.shape.is_empty()
+            || self.derivative.chosen().is_some()
     }
 
     /// The module and the arrays bound into it.
@@ -87,6 +95,8 @@ impl ProgramFlags {
                 .bindings
                 .extend((*first..=usize::MAX).zip(arrays::read_file(path)?.into_iter().map(Arc::new)));
         }
+        options.exports[0].derivative = self.derivative.chosen();
+        options.checkpoint = self.derivative.checkpoint;
         for name in &self.print_ir_after {
             let known =
                 STAGES.iter().any(|stage| stage.name == name || stage.passes.iter().any(|pass| pass.name == name));

@@ -2,6 +2,7 @@
 
 mod compile;
 mod completions;
+mod derivative_flags;
 mod expectations;
 pub mod flags;
 mod inspect;

@@ -8,6 +8,7 @@ mod decode;
 mod elementwise;
 mod encode;
 mod function;
+pub mod gradient;
 mod kernel;
 mod kind;
 mod loop_root;

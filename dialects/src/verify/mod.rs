@@ -21,6 +21,7 @@ use checked::Checked;
 use elementwise::Domain;
 
 use crate::ir::Op;
+use crate::ops::gradient::{self, Derivative};
 use crate::ops::{BinaryOp, UnaryOp, table};
 use crate::read::is_known;
 use crate::{Error, Result, refuse};
@@ -76,7 +77,8 @@ pub fn module(module: Op) -> Result<()> {
 /// Verifies one op by itself: not the ops inside it, nor the functions that it names.
 pub fn op_alone(checked: Op) -> Result<()> {
     match checked.name() {
-        "func.call" | "stablehlo.composite" | "stablehlo.custom_call" => Ok(()),
+        "func.call" | "stablehlo.composite" | "stablehlo.custom_call" | "func.func" => Ok(()),
+        _ if checked.dialect() == "gradient" => Ok(()),
         _ => op(checked, &FxHashMap::default()),
     }
 }
@@ -92,11 +94,17 @@ fn is_terminator(op: Op) -> bool {
 }
 
 fn op(op: Op, symbols: &FxHashMap<&str, Op>) -> Result<()> {
+    let function = |name: &str| symbols.get(name).copied().filter(|symbol| symbol.name() == "func.func");
     let verdict = match op.name().split_once('.').unwrap_or_default() {
         ("stablehlo", name) => Checked::new(op).and_then(|op| stablehlo(&op, name, symbols)),
         ("chlo", name) => Checked::new(op).and_then(|op| chlo::verify(&op, name)),
         ("check", name) => Checked::new(op).and_then(|op| elementwise::check(&op, name)),
         ("func", "call") => calls::call(op, symbols),
+        ("func", "func") => return gradient::check_custom_rules(op, function),
+        ("gradient", "stop") if op.operand_count() != 1 || op.result_types() != [op.operand(0).ty()] => {
+            Err("takes one operand and returns its type".to_owned())
+        }
+        ("gradient", "grad" | "value_and_grad" | "jvp" | "vjp") => return Derivative::of(op, function).map(drop),
         _ => Ok(()),
     };
     verdict.map_err(|broken| Error::at(op.loc(), format!("{} {broken}", op.name())))

@@ -8,7 +8,7 @@ mod legalize;
 pub mod linalg;
 mod math;
 mod normalize;
-mod regions;
+pub mod regions;
 pub mod rewrite;
 mod split;
 pub mod support;

@@ -1,0 +1,103 @@
+//! Softplus, logaddexp and their kin are smooth, but frontends write them with two kinks that cancel:
+//!
+//! ```text
+//! max(a, b) + log1p(exp(-|a - b|))
+//! ```
+//!
+//! At `a = b` the conventions for `max` and for `abs` do not cancel. Here both become a select on `a - b >= 0`. Each
+//! side of that is the whole smooth function, so derivatives of every order are right, and the value is unchanged.
+
+use hloc_dialects::ir::{Op, Use, Value};
+use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
+
+use crate::build::{Build, is_zero, made_by};
+
+/// How many ops may stand between the parts of the pattern.
+const REACH: usize = 4;
+
+pub fn align_kinks(root: Op) {
+    for abs in root.walk().into_iter().filter(|op| op.name() == "stablehlo.abs" && op.operand(0).element().is_float()) {
+        for first in abs.result(0).uses() {
+            let difference = abs.operand(0);
+            let logs = soft_logs(first.op, false, REACH + 1);
+            let kinks: Vec<_> = logs.into_iter().filter_map(|log| kink_beside(log, difference, REACH)).collect();
+            if kinks.is_empty() {
+                continue;
+            }
+            let by_sign = |at: Use, ahead: Value, behind: Value| {
+                let b = Builder::before(at.op);
+                at.op.set_operand(at.index, b.select(b.ge(difference, b.zeros(difference)), ahead, behind));
+            };
+            by_sign(first, difference, Builder::before(first.op).neg(difference));
+            kinks.into_iter().for_each(|(at, [ahead, behind])| by_sign(at, ahead, behind));
+        }
+    }
+}
+
+fn has_constant(op: Op) -> bool {
+    op.operands().iter().any(|operand| operand.splat().is_some())
+}
+
+fn users(op: Op) -> impl Iterator<Item = Op> {
+    op.result(0).uses().into_iter().map(|at| at.op)
+}
+
+/// The logarithms that `op` leads to through an exponential, and otherwise only through constant scales and offsets.
+fn soft_logs(op: Op, is_exponential: bool, reach: usize) -> Vec<Value> {
+    let onward = |is_exponential| users(op).flat_map(|user| soft_logs(user, is_exponential, reach - 1)).collect();
+    match op.kind() {
+        Kind::Unary(UnaryOp::Log | UnaryOp::Log1p | UnaryOp::Log2) if is_exponential => vec![op.result(0)],
+        _ if reach == 0 => Vec::new(),
+        Kind::Unary(UnaryOp::Exp | UnaryOp::Exp2) if !is_exponential => onward(true),
+        Kind::Unary(UnaryOp::Neg) => onward(is_exponential),
+        Kind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div) if has_constant(op) => {
+            onward(is_exponential)
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The use of the nearest matching `max` or `min` in the sum that `term` is part of, and its value on each side.
+fn kink_beside(term: Value, difference: Value, reach: usize) -> Option<(Use, [Value; 2])> {
+    term.uses().into_iter().filter(|_| reach > 0).find_map(|at| match at.op.kind() {
+        Kind::Binary(BinaryOp::Add | BinaryOp::Sub) => {
+            let sibling = Use { op: at.op, index: 1 - at.index };
+            kink_within(sibling, difference, REACH).or_else(|| kink_beside(at.op.result(0), difference, reach - 1))
+        }
+        Kind::Unary(UnaryOp::Neg) => kink_beside(at.op.result(0), difference, reach - 1),
+        Kind::Binary(BinaryOp::Mul | BinaryOp::Div) if has_constant(at.op) => {
+            kink_beside(at.op.result(0), difference, reach - 1)
+        }
+        _ => None,
+    })
+}
+
+fn kink_within(at: Use, difference: Value, reach: usize) -> Option<(Use, [Value; 2])> {
+    let op = at.op.operand(at.index).defining_op().filter(|op| op.parent_block() == at.op.parent_block())?;
+    match op.kind() {
+        Kind::Binary(extreme @ (BinaryOp::Max | BinaryOp::Min)) => {
+            let (x, y) = (op.operand(0), op.operand(1));
+            let [larger, smaller] = [[x, y], [y, x]].into_iter().find(|&[x, y]| is_difference(difference, x, y))?;
+            // The select goes in front of this use, where the difference must already be known.
+            let source = difference.defining_op().filter(|source| source.parent_block() == at.op.parent_block());
+            if let Some(late) = source.filter(|&source| at.op.is_before(source)) {
+                late.move_before(at.op);
+            }
+            Some((at, if extreme == BinaryOp::Max { [larger, smaller] } else { [smaller, larger] }))
+        }
+        Kind::Binary(BinaryOp::Add | BinaryOp::Sub) | Kind::Unary(UnaryOp::Neg)
+            if reach > 0 && op.result(0).uses().len() == 1 =>
+        {
+            (0..op.operand_count()).find_map(|index| kink_within(Use { op, index }, difference, reach - 1))
+        }
+        _ => None,
+    }
+}
+
+/// Whether `difference` is `x - y`.
+fn is_difference(difference: Value, x: Value, y: Value) -> bool {
+    let negates = |a: Value, b: Value| made_by(a, "stablehlo.negate").is_some_and(|op| op.operand(0) == b);
+    made_by(difference, "stablehlo.subtract").is_some_and(|op| op.operands() == [x, y])
+        || is_zero(y) && difference == x
+        || is_zero(x) && (negates(difference, y) || negates(y, difference))
+}
