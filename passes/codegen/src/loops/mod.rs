@@ -37,7 +37,9 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     if kernel.attr("inline").is_some() {
         frame.inline();
     }
-    outputs.retain(|output| !output.root.space().contains(&0));
+    // A tape is written before it is read, so it needs no first value.
+    let is_unread = |root: Root| matches!(root, Root::Store(x) if x.defining_op().is_some_and(|op| op.attr("hloc.unread").is_some()));
+    outputs.retain(|output| !output.root.space().contains(&0) && !is_unread(output.root));
     let Some(first) = outputs.first() else { return Ok(()) };
     let domain = kernel.ints_attr("domain").unwrap_or_else(|| squeezed(&first.root.space()));
     let schedule = if optimize {
