@@ -1,0 +1,24 @@
+// RUN: hloc run %s
+// RUN: hloc run %s -O0
+
+func.func @main() {
+  // Starts are clamped.
+  %x0 = stablehlo.constant dense<[[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]]> : tensor<3x4xi32>
+  %y0 = stablehlo.constant dense<[[2, 1], [0, 3], [7, -1]]> : tensor<3x2xi32>
+  %in0:2 = stablehlo.optimization_barrier %x0, %y0 : tensor<3x4xi32>, tensor<3x2xi32>
+  %r0 = "stablehlo.gather"(%in0#0, %in0#1) {
+    dimension_numbers = #stablehlo.gather<offset_dims = [1], collapsed_slice_dims = [0], start_index_map = [0, 1], index_vector_dim = 1>,
+    slice_sizes = array<i64: 1, 2>
+  } : (tensor<3x4xi32>, tensor<3x2xi32>) -> tensor<3x2xi32>
+  check.expect_eq_const %r0, dense<[[9, 10], [2, 3], [8, 9]]> : tensor<3x2xi32>
+
+  %x1 = stablehlo.constant dense<[[0, 1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11]]> : tensor<3x4xi32>
+  %y1 = stablehlo.constant dense<[3, 0, 2]> : tensor<3xi32>
+  %in1:2 = stablehlo.optimization_barrier %x1, %y1 : tensor<3x4xi32>, tensor<3xi32>
+  %r1 = "stablehlo.gather"(%in1#0, %in1#1) {
+    dimension_numbers = #stablehlo.gather<collapsed_slice_dims = [1], operand_batching_dims = [0], start_indices_batching_dims = [0], start_index_map = [1], index_vector_dim = 1>,
+    slice_sizes = array<i64: 1, 1>
+  } : (tensor<3x4xi32>, tensor<3xi32>) -> tensor<3xi32>
+  check.expect_eq_const %r1, dense<[3, 4, 10]> : tensor<3xi32>
+  return
+}
