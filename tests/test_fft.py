@@ -6,7 +6,7 @@ from calls import Program
 
 # The shape, and how many of its last axes are transformed.
 LINES = [((5, 1), 1), ((2,), 1), ((9, 6), 1), ((17, 400), 1), ((4, 77), 1), ((0, 8), 1)]
-LONG = [((96,), 1), ((2, 5000), 1), ((4, 37), 1), ((1, 1031), 1)]
+LONG = [((96,), 1), ((2, 5000), 1), ((4, 37), 1), ((1, 1031), 1), ((1, 270), 1)]
 GRIDS = [((3, 9, 16), 2), ((4, 6, 2), 3)]
 
 
@@ -36,6 +36,7 @@ def check(cases, kinds, real):
         (LINES[2:4] + GRIDS, ["ifft", "rfft", "irfft"], np.float64),
         (LONG, ["fft"], np.float64),
         (LONG[::2], ["ifft", "rfft", "irfft"], np.float32),
+        (LONG[1:2], ["rfft", "irfft"], np.float64),
     ],
 )
 def test_against_numpy(cases, kinds, real):

@@ -42,6 +42,8 @@ LEXICOGRAPHIC = [
     "%then = stablehlo.and %tied, %second : tensor<i1>",
     "%less = stablehlo.or %first, %then : tensor<i1>",
 ]
+# The same order, spelled so that it is not recognised.
+OPAQUE = [*LEXICOGRAPHIC[:3], "%less = stablehlo.select %tied, %second, %first : tensor<i1>, tensor<i1>"]
 
 
 def values(shape, dtype, special=False):
@@ -80,16 +82,17 @@ def test_integer_keys_with_and_without_payloads():
     check(cases)
 
 
-def test_any_comparator():
-    pairs = [[values(shape, np.int8) // 32, values(shape, np.int64)] for shape in [(3,), (10, 11), (1000,)]]
-    check([([x, y], x.ndim - 1, LEXICOGRAPHIC, np.lexsort([~y, x])) for x, y in pairs])
+def test_two_keys_and_any_comparator():
+    pairs = [[values(shape, np.int8) // 32, values(shape, np.int64)] for shape in [(3,), (10, 11), (1100,)]]
+    pairs[1][1] = pairs[1][1].astype(np.int16) // 8192
+    check([([x, y], x.ndim - 1, lines, np.lexsort([~y, x])) for x, y in pairs for lines in (LEXICOGRAPHIC, OPAQUE)])
 
 
 def test_an_inconsistent_comparator_loses_nothing():
     x, program = np.arange(100, dtype=np.int32), Program()
     program.call("stablehlo.sort", [x], [x], "dimension = 0 : i64", comparator([x], compare("less", "LT", "a0", "a0")))
     nans = values((100,), np.float32, special=True)
-    program.call("stablehlo.sort", [nans, x], [nans, x], "dimension = 0 : i64", comparator([nans, x], *LEXICOGRAPHIC))
+    program.call("stablehlo.sort", [nans, x], [nans, x], "dimension = 0 : i64", comparator([nans, x], *OPAQUE))
     for results in program.run():
         np.testing.assert_array_equal(np.sort(results[-1]), x)
 

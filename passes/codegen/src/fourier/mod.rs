@@ -13,6 +13,10 @@ use crate::code::Code;
 use crate::kernel::Frame;
 use crate::number::{Array, Complex, Cursor, Flow, Lines, Number, Operand, distribute, lanes_for};
 
+/// About half of a second-level cache.
+const WORKSPACE_BYTES: i64 = 300 << 10;
+const VISIT_BYTES: i64 = 256;
+
 /// Complex points, each a vector of real parts and then one of imaginary parts.
 #[derive(Clone, Copy)]
 struct Buffer<'a> {
@@ -63,30 +67,38 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     let transform = Transform { f, length, points, lanes, roots: [array(roots[0]), array(roots[1])] };
     let [sources, targets] = [&inputs, &outputs].map(|values| values.iter().copied().map(array).collect::<Vec<_>>());
 
-    let groups = (lines + lanes - 1) / lanes;
-    distribute(f, frame, dims[0] * groups, 4 * points * i64::from(points.ilog2() + 1), |workspace, item| {
-        let (outer, first) = (item / groups, (item % groups * lanes).min(lines - lanes));
+    // Where lines are columns, each visit to a row takes several cache lines, for as many vectors of lines.
+    let wanted = if axis == 1 || result_axis == 1 { WORKSPACE_BYTES / (2 * points * element.bytes()) } else { 1 };
+    let block = lanes_for(lines / 2, lanes_for(wanted, VISIT_BYTES / element.bytes())).max(lanes);
+    let (blocks, vectors) = ((lines + block - 1) / block, block / lanes);
+    distribute(f, frame, dims[0] * blocks, 4 * vectors * points * i64::from(points.ilog2() + 1), |workspace, item| {
+        let (outer, first) = (item / blocks, (item % blocks * block).min(lines - block));
         let lines_of = |array, value: Value, axis: usize| {
             let length = value.dims()[axis];
             let (line_stride, element_stride) = if axis == 1 { (1, lines) } else { (length, 1) };
             let start = Array::at(array, outer * (length * lines) + first * line_stride);
             Lines { start, length, lanes, line_stride, element_stride }
         };
-        let buffers = [(); 2].map(|()| Buffer { array: workspace.array(element, 2 * (points + 1) * lanes), lanes });
+        let memory = workspace.array(element, 2 * (points + 1) * (block + lanes));
+        let buffer = |index| Buffer { array: memory.at(f.int(index) * (2 * (points + 1) * lanes)), lanes };
+        // An odd number of passes moves each vector of lines one buffer down, which frees its own for the next.
+        let moves = transform.radices().len() as i64 % 2;
         for (&source, part) in sources.iter().zip(0..) {
             lines_of(source, inputs[0], axis)
-                .load_each(|at, x| buffers[0].set_part(at * sources.len() as i64 + part, x));
+                .load_block(vectors, |vector, at, x| buffer(vector + 1).set_part(at * sources.len() as i64 + part, x));
         }
-        if kind == FftKind::Irfft {
-            transform.tangle(buffers[0]);
-        }
-        let result = transform.passes(buffers);
-        if kind == FftKind::Rfft {
-            transform.untangle(result);
-        }
+        f.each(0, vectors, |vector| {
+            if kind == FftKind::Irfft {
+                transform.tangle(buffer(vector + 1));
+            }
+            let result = transform.passes([buffer(vector + 1), buffer(vector * moves)]);
+            if kind == FftKind::Rfft {
+                transform.untangle(result);
+            }
+        });
         for (&target, part) in targets.iter().zip(0..) {
-            lines_of(target, outputs[0], result_axis).store_each(|at| {
-                let x = result.part(if kind == FftKind::Irfft { at ^ 1 } else { at * 2 + part });
+            lines_of(target, outputs[0], result_axis).store_block(vectors, |vector, at| {
+                let x = buffer(vector + (1 - moves)).part(if kind == FftKind::Irfft { at ^ 1 } else { at * 2 + part });
                 if scale == 1.0 { x } else { x * scale }
             });
         }

@@ -89,41 +89,62 @@ impl<'a> Reflectors<'a> {
         sums.iter().map(total).collect()
     }
 
-    /// Multiplies a group of rows by reflector `j`, or by its adjoint.
-    pub fn apply(self, j: Number<'a>, rows: Matrix<'a>, adjoint: bool) {
-        let tau = if adjoint { self.taus.get(0, j).conjugate() } else { self.taus.get(0, j) };
-        let factors = self.projections(j, rows).into_iter().map(|projection| tau * projection).collect();
-        subtract_outer_products(self.space, rows, j + self.shift, &[(factors, self.vectors.row(j))]);
+    fn tau(self, j: Number<'a>, adjoint: bool) -> Complex<'a> {
+        if adjoint { self.taus.get(0, j).conjugate() } else { self.taus.get(0, j) }
+    }
+
+    /// Multiplies a group of rows by the adjoint of reflector `j`.
+    pub fn apply_adjoint(self, j: Number<'a>, rows: Matrix<'a>) {
+        let factors = self.projections(j, rows).into_iter().map(|projection| self.tau(j, true) * projection).collect();
+        subtract_outer_products(self.space, rows, j + self.shift, &[(factors, self.vectors.row(j))], |_, _| {});
+    }
+
+    /// Multiplies a group of rows by the product of the first `count` reflectors, or by its adjoint.
+    /// The pass that applies one reflector also projects onto the next.
+    fn apply_run(self, count: Number<'a>, rows: Matrix<'a>, adjoint: bool) {
+        let (space, zero) = (self.space, self.space.zeros().map(|part| part.lane(0)));
+        let factors = [zero; GROUP as usize].map(Complex::variable);
+        let reflector = |step: Number<'a>| (if adjoint { step } else { count - 1 - step }).min(count - 1).max(0);
+        space.f.each(0, count + count.min(1), |step| {
+            let (applied, next) = (reflector(step - 1), reflector(step));
+            let sums = [space.zeros(); GROUP as usize].map(Complex::variable);
+            let term = (factors.iter().map(|factor| factor.get()).collect(), self.vectors.row(applied));
+            subtract_outer_products(space, rows, applied.min(next) + self.shift, &[term], |column, entries| {
+                let v = self.vectors.load(next, column, space.lanes).conjugate();
+                sums.iter().zip(entries).for_each(|(sum, &entries)| sum.set(sum.get().plus_product(v, entries)));
+            });
+            let tau = self.tau(next, adjoint);
+            factors.iter().zip(sums).for_each(|(factor, sum)| factor.set(tau * sum.get().map(Number::sum_lanes)));
+        });
     }
 
     /// Multiplies each row by `H_0 H_1 ...`. Rows of the identity are untouched by the later reflectors.
     pub fn apply_all(self, matrix: Matrix<'a>, is_identity: bool) {
         let (f, count) = (self.space.f, self.vectors.rows);
         f.stride(0, matrix.rows, GROUP, |row| {
-            let count = if is_identity { (row + GROUP).min(count) } else { f.int(count) };
-            f.down(0, count, |j| self.apply(j, matrix.row(row), false));
+            self.apply_run(if is_identity { (row + GROUP).min(count) } else { f.int(count) }, matrix.row(row), false);
         });
     }
 }
 
-/// Each row of a group loses its own multiple of each vector, from column `start` on.
+/// Each row of a group loses its own multiple of each vector, from column `start` on. `inspect` sees the new entries.
 pub fn subtract_outer_products<'a>(
     space: Space<'a>,
     rows: Matrix<'a>,
     start: Number<'a>,
     terms: &[(Vec<Complex<'a>>, Matrix<'a>)],
+    inspect: impl FnOnce(Number<'a>, &[Complex<'a>]),
 ) {
     space.each_vector(start, rows.columns, |column| {
-        let vectors: Vec<_> = terms.iter().map(|(_, vector)| vector.load(0, column, space.lanes)).collect();
-        for row in 0..GROUP {
-            let products = terms
-                .iter()
-                .zip(&vectors)
-                .map(|((factors, _), &vector)| (factors[row as usize].splat(space.lanes), vector));
-            let entries = products
-                .fold(rows.load(row, column, space.lanes), |sum, (factor, vector)| sum.minus_product(factor, vector));
-            rows.set(row, column, entries);
+        let mut entries: Vec<_> = (0..GROUP).map(|row| rows.load(row, column, space.lanes)).collect();
+        for (factors, vector) in terms {
+            let vector = vector.load(0, column, space.lanes);
+            for (entries, factor) in entries.iter_mut().zip(factors) {
+                *entries = entries.minus_product(factor.splat(space.lanes), vector);
+            }
         }
+        inspect(column, &entries);
+        (0..GROUP).zip(entries).for_each(|(row, entries)| rows.set(row, column, entries));
     });
 }
 
@@ -133,9 +154,10 @@ pub fn qr<'a>(space: Space<'a>, a: Matrix<'a>, packed: Matrix<'a>, taus: Matrix<
     let reflectors = Reflectors::new(space, count, a.rows, 0);
     let diagonal = space.vector(count);
     f.stride(0, a.columns, GROUP, |group| {
-        f.each(0, (group + GROUP).min(count), |j| {
-            f.when(j.ge(group), || diagonal.set(0, j, reflectors.generate(j, columns.row(j))));
-            reflectors.apply(j, columns.row(group), true);
+        reflectors.apply_run(group.min(count), columns.row(group), true);
+        f.each(group, (group + GROUP).min(count), |j| {
+            diagonal.set(0, j, reflectors.generate(j, columns.row(j)));
+            reflectors.apply_adjoint(j, columns.row(group));
         });
     });
     f.each(0, count, |j| {

@@ -138,8 +138,9 @@ impl<'a> Space<'a> {
     /// A matrix of zeros whose rows are padded to a multiple of `multiple`.
     pub fn padded_to(self, rows: i64, columns: i64, multiple: i64) -> Matrix<'a> {
         let mut stride = round_up(columns, multiple);
-        if rows > 1 && (stride * self.element.bytes()) % 1024 == 0 {
-            // Such a stride would put a column in few cache sets.
+        // Rows a few apart must not have nearly the same place in a page, or they share cache sets and stall each other.
+        let collides = |bytes: i64| bytes >= 1024 && (1..=GROUP).any(|rows| (rows * bytes + 191) % 4096 < 383);
+        while rows > 1 && multiple > 1 && collides(stride * self.element.bytes()) {
             stride += multiple;
         }
         let count = if rows == 1 { stride } else { round_up(rows, GROUP) * stride };

@@ -20,12 +20,15 @@ fn rotation<'a>(f: Number<'a>, g: Number<'a>) -> [Number<'a>; 3] {
 }
 
 /// A product of rotations. They are logged, and then applied to one cache-sized panel of columns at a time.
+///
+/// In a sweep each rotation shares a row with the one before, so that row is carried in registers.
 pub struct Basis<'a> {
     space: Space<'a>,
     size: i64,
     width: i64,
     /// Indexed by panel, row and column.
     panels: Array<'a>,
+    /// The row that each step brings in. The one that it carried goes back to memory.
     logged_rows: Array<'a>,
     logged_angles: Array<'a>,
     count: Variable<'a>,
@@ -34,16 +37,17 @@ pub struct Basis<'a> {
 impl<'a> Basis<'a> {
     pub fn identity(space: Space<'a>, size: i64) -> Self {
         let (f, width) = (space.f, round_up(size, space.lanes).min(8 * space.lanes));
-        let (entries, capacity) = (round_up(size, width) * size, 2 * (LOGGED_SWEEPS + 1) * size);
+        let (entries, capacity) = (round_up(size, width) * size, (LOGGED_SWEEPS + 2) * size);
         let basis = Self {
             space,
             size,
             width,
             panels: space.workspace.array(space.element, entries),
-            logged_rows: space.workspace.array(Element::I32, capacity),
-            logged_angles: space.workspace.array(space.element, capacity),
+            logged_rows: space.workspace.array(Element::I64, capacity + 1).at(1),
+            logged_angles: space.workspace.array(space.element, 2 * capacity),
             count: f.int(0).variable(),
         };
+        basis.logged_rows.set(-1, f.int(0));
         f.stride(0, entries, space.lanes, |at| basis.panels.set(at, space.zeros().re));
         f.each(0, size, |row| basis.panels.set(basis.offset(row, row), space.constant(1.0)));
         basis
@@ -53,29 +57,39 @@ impl<'a> Basis<'a> {
         (column / self.width * self.size + row) * self.width + column % self.width
     }
 
+    fn log(&self, row: Number<'a>, angle: [Number<'a>; 2]) {
+        let at = self.count.get();
+        self.logged_rows.set(at, row);
+        (0..2)
+            .zip(angle)
+            .for_each(|(index, part)| self.logged_angles.set(at * 2 + index, part.cast(self.space.element)));
+        self.count.set(at + 1);
+    }
+
     /// Row `a` becomes `cos a + sin b`, and row `b` becomes `cos b - sin a`.
-    fn rotate(&self, rows: [Number<'a>; 2], angle: [Number<'a>; 2]) {
-        let at = self.count.get() * 2;
-        for index in 0..2 {
-            self.logged_rows.set(at + index as i64, rows[index].cast(Element::I32));
-            self.logged_angles.set(at + index as i64, angle[index].cast(self.space.element));
-        }
-        self.count.set(self.count.get() + 1);
+    fn rotate(&self, [a, b]: [Number<'a>; 2], angle: [Number<'a>; 2]) {
+        let carried = self.logged_rows.get(self.count.get() - 1);
+        self.space.f.when(carried.ne(a), || self.log(a, [1.0, 0.0].map(|part| self.space.constant(part))));
+        self.log(b, angle);
     }
 
     fn apply_log(&self) {
         let (f, lanes) = (self.space.f, self.space.lanes);
+        let offsets = || (0..self.width).step_by(lanes as usize);
         f.stride(0, self.size, self.width, |column| {
-            f.each(0, self.count.get(), |entry| {
-                let row = |index: i64| self.logged_rows.get(entry * 2 + index).cast(Element::I64);
-                let [a, b] = [0, 1].map(|index| self.panels.at(column * self.size + row(index) * self.width));
-                let [cos, sin] = [0, 1].map(|index| self.logged_angles.get(entry * 2 + index).splat(lanes));
-                for at in (0..self.width).step_by(lanes as usize) {
-                    let (x, y) = (a.load(at, lanes), b.load(at, lanes));
-                    a.set(at, cos.mul_add(x, sin * y));
-                    b.set(at, (-sin).mul_add(x, cos * y));
+            let row = |step: Number<'a>| self.panels.at(column * self.size + self.logged_rows.get(step) * self.width);
+            let carried: Vec<_> = offsets().map(|at| row(f.int(-1)).load(at, lanes).variable()).collect();
+            f.each(0, self.count.get(), |step| {
+                let (leaving, entering) = (row(step - 1), row(step));
+                let [cos, sin] = [0, 1].map(|index| self.logged_angles.get(step * 2 + index).splat(lanes));
+                for (at, carried) in offsets().zip(&carried) {
+                    let (x, y) = (carried.get(), entering.load(at, lanes));
+                    leaving.set(at, cos.mul_add(x, sin * y));
+                    carried.set((-sin).mul_add(x, cos * y));
                 }
             });
+            let last = row(self.count.get() - 1);
+            offsets().zip(&carried).for_each(|(at, carried)| last.set(at, carried.get()));
         });
         self.count.set(f.int(0));
     }

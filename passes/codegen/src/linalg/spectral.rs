@@ -74,7 +74,7 @@ fn tridiagonalise<'a>(space: Space<'a>, columns: Matrix<'a>) -> (Band<'a>, Refle
         });
         f.stride(first_group, n, GROUP, |row| {
             let factors = |vector| group_of(vector, row).map(Complex::conjugate).collect();
-            subtract_outer_products(space, columns.row(row), j + 1, &[(factors(w), v), (factors(v), w)]);
+            subtract_outer_products(space, columns.row(row), j + 1, &[(factors(w), v), (factors(v), w)], |_, _| {});
         });
     });
     band.d.set(n - 1, columns.get(n - 1, n - 1).re.cast(Element::F64));
@@ -126,7 +126,7 @@ fn bidiagonalise<'a>(space: Space<'a>, columns: Matrix<'a>) -> (Band<'a>, [Refle
         f.when(j.lt(n - 1), || {
             let first_group = (j + 1) & -GROUP;
             f.stride(first_group, n, GROUP, |row| {
-                left.apply(j, columns.row(row), true);
+                left.apply_adjoint(j, columns.row(row));
                 (0..GROUP).for_each(|line| across.set(0, row + line, columns.get(row + line, j).conjugate()));
             });
             band.e.set(j, right.generate(j, across).cast(Element::F64));
@@ -143,7 +143,7 @@ fn bidiagonalise<'a>(space: Space<'a>, columns: Matrix<'a>) -> (Band<'a>, [Refle
             });
             f.stride(first_group, n, GROUP, |row| {
                 let factors = group_of(v, row).map(|weight| tau * weight.conjugate()).collect();
-                subtract_outer_products(space, columns.row(row), j + 1, &[(factors, image)]);
+                subtract_outer_products(space, columns.row(row), j + 1, &[(factors, image)], |_, _| {});
             });
         });
     });

@@ -170,6 +170,10 @@ impl<'a> Array<'a> {
         self.load(offset, 1)
     }
 
+    pub fn prefetch(self, offset: Number<'a>) {
+        self.f.code().prefetch(self.pointer(), offset.value);
+    }
+
     /// Stores a scalar or a vector.
     pub fn set(self, offset: impl Operand<'a>, x: Number<'a>) {
         debug_assert_eq!(x.element.bits(), self.element.bits());

@@ -79,16 +79,41 @@ impl<'a> Lines<'a> {
         (0..self.lanes).zip(pieces).for_each(|(line, piece)| start.set(line * self.line_stride, piece));
     }
 
-    /// A loop that gives `take` the vector at each position, some of them twice.
-    pub fn load_each(self, take: impl Fn(Number<'a>, Number<'a>)) {
-        self.start.flow().tiles(self.length, self.tile(), |position| {
-            (0..self.tile()).zip(self.load_tile(position)).for_each(|(offset, vector)| take(position + offset, vector));
+    /// The lines of vector number `vector`, of which these are the first.
+    fn later(self, vector: Number<'a>) -> Self {
+        Self { start: self.start.at(vector * (self.lanes * self.line_stride)), ..self }
+    }
+
+    /// Runs `body` on each tile of `vectors` vectors of lines, in the order of memory.
+    fn each_in_block(self, vectors: i64, body: impl Fn(Number<'a>, Number<'a>)) {
+        let f = self.start.flow();
+        if self.line_stride != 1 {
+            return f.each(0, vectors, |vector| f.tiles(self.length, self.tile(), |position| body(vector, position)));
+        }
+        let bytes = self.start.element.bytes();
+        f.each(0, self.length, |position| {
+            // The hardware does not follow strides of a page or so.
+            if self.element_stride * bytes >= 1024 {
+                for offset in (0..vectors * self.lanes).step_by(64 / bytes as usize) {
+                    self.start.prefetch((position + 8) * self.element_stride + offset);
+                }
+            }
+            (0..vectors).for_each(|vector| body(f.int(vector), position));
         });
     }
 
-    pub fn store_each(self, give: impl Fn(Number<'a>) -> Number<'a>) {
-        self.start.flow().tiles(self.length, self.tile(), |position| {
-            self.store_tile(position, (0..self.tile()).map(|offset| give(position + offset)).collect());
+    /// A loop that gives `take` the number, the position and the value of each vector, some of them twice.
+    pub fn load_block(self, vectors: i64, take: impl Fn(Number<'a>, Number<'a>, Number<'a>)) {
+        self.each_in_block(vectors, |vector, position| {
+            let tile = self.later(vector).load_tile(position);
+            (0..self.tile()).zip(tile).for_each(|(offset, x)| take(vector, position + offset, x));
+        });
+    }
+
+    pub fn store_block(self, vectors: i64, give: impl Fn(Number<'a>, Number<'a>) -> Number<'a>) {
+        self.each_in_block(vectors, |vector, position| {
+            self.later(vector)
+                .store_tile(position, (0..self.tile()).map(|offset| give(vector, position + offset)).collect());
         });
     }
 

@@ -3,7 +3,7 @@
 //! One vector network sorts everything, with one row across all lanes, or a short row in each. What it moves
 //! depends on the comparator:
 //!
-//! - If it compares one key, each key becomes an integer rank. Where the values can be recovered from their ranks,
+//! - If it compares keys, each key becomes an integer rank. Where the values can be recovered from their ranks,
 //!   those are sorted alone. JAX's comparator ties -0 with 0 and all NaNs, so that is checked for each row.
 //! - Otherwise positions go along, to break ties and to fetch the results.
 //! - Any other comparator is itself run on vectors of the operands that it reads.
@@ -29,6 +29,9 @@ const POSITION_BITS: i64 = 29;
 
 type Exchange<'a, 'b> = &'b dyn Fn(&Record<'a>, &Record<'a>) -> [Record<'a>; 2];
 
+/// With the value in the comparator that is the key; `None` for the first operand itself.
+type Key = (KeyOrder, Option<Value>);
+
 struct Sort<'a> {
     f: Flow<'a>,
     op: Op,
@@ -37,8 +40,8 @@ struct Sort<'a> {
     results: Vec<(Array<'a>, Option<usize>)>,
     /// The scalars that the comparator takes from outside.
     captures: Vec<(Value, Array<'a>)>,
-    /// With the value in the comparator that is the key; `None` for the first operand itself.
-    order: Option<(KeyOrder, Option<Value>)>,
+    /// Empty for a comparator that is not understood.
+    keys: Vec<Key>,
     length: i64,
     /// How many of each row are wanted.
     kept: i64,
@@ -54,10 +57,11 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
         return Ok(());
     }
     let is_top_k = matches!(op.kind(), Kind::TopK { .. });
-    let order = if is_top_k {
-        Some((KeyOrder { element: shape.element, descending: true, total_order: true }, None))
+    let keys = if is_top_k {
+        vec![(KeyOrder { element: shape.element, descending: true, total_order: true }, None)]
     } else {
-        KeyOrder::of(op.body()).map(|(order, key)| (order, Some(key)))
+        let keys = KeyOrder::sequence(op.body(), op.body().returned()[0]).unwrap_or_default();
+        keys.into_iter().map(|(order, key)| (order, Some(key))).collect()
     };
     let result =
         |value: Value| Some((f.array(frame.result(value)?), Some(value.index()).filter(|&at| !is_top_k || at == 0)));
@@ -69,7 +73,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
         operands: frame.operands[..op.operand_count()].iter().map(|&pointer| f.array(pointer)).collect(),
         results: op.results().into_iter().filter_map(result).collect(),
         captures: captured.collect(),
-        order,
+        keys,
         length,
         kept,
         rows: if length <= BLOCK * widest && (all_rows >= widest || length < widest) {
@@ -78,10 +82,10 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
             1
         },
     };
-    if let Some((order, _)) = order.filter(|_| is_top_k && heap::pays(kept, length)) {
+    if is_top_k && heap::pays(kept, length) {
         distribute(f, frame, all_rows, length / 4 + 200 * kept, |workspace, row| {
             let values = (sort.operands[0].at(row * length), length);
-            heap::select(workspace, order, values, kept, |place, position| sort.output(row, place, position));
+            heap::select(workspace, sort.keys[0].0, values, kept, |place, position| sort.output(row, place, position));
         });
         return Ok(());
     }
@@ -126,16 +130,20 @@ impl<'a> Sort<'a> {
         self.f.number(scalar::emit_values(&self.f.code(), block, &mut known, &[wanted], lanes)[0], wanted.element())
     }
 
+    fn key(&self, (order, key): Key, values: &[Number<'a>]) -> Number<'a> {
+        order.canonical(key.map_or(values[0], |key| self.evaluate(key, [values; 2])))
+    }
+
     fn group(&self, workspace: &Workspace<'a>, row: Number<'a>) {
         let compared = self.compared();
-        let Some((order, key)) = self.order.filter(|_| !compared.is_empty()) else {
+        if self.keys.is_empty() || compared.is_empty() {
             return self.by_comparator(workspace, row);
-        };
-        let key = |values: &[Number<'a>]| order.canonical(key.map_or(values[0], |key| self.evaluate(key, [values; 2])));
-        let with_positions = || self.by_ranks_and_positions(workspace, row, order, &|values| order.rank(key(values)));
+        }
+        let key @ (order, _) = self.keys[0];
+        let with_positions = || self.by_ranks_and_positions(workspace, row);
         let is_alone =
             matches!(self.results[..], [(result, Some(at))] if compared == [at] && result.element == order.element);
-        if !is_alone || self.kept < self.length {
+        if !is_alone || self.keys.len() > 1 || self.kept < self.length {
             return with_positions();
         }
         let exchange = |x: &Record<'a>, y: &Record<'a>| [vec![x[0].min(y[0])], vec![x[0].max(y[0])]];
@@ -145,7 +153,7 @@ impl<'a> Sort<'a> {
             let network = self.network(workspace, &[order.rank_element()], &exchange);
             let changed = self.f.constant(Element::I1, 0).splat(network.lanes).variable();
             self.fill(workspace, &network, row, &[largest], |values, _| {
-                changed.set(changed.get() | key(values).bits().ne(values[0].bits()));
+                changed.set(changed.get() | self.key(key, values).bits().ne(values[0].bits()));
                 vec![order.rank(values[0])]
             });
             (network, changed)
@@ -155,22 +163,20 @@ impl<'a> Sort<'a> {
             self.output_keys(&network, row, order);
         };
         let is_exact = order.total_order || !order.element.is_float();
-        if is_exact && self.order.and_then(|(_, key)| key).is_none_or(|key| key.defining_op().is_none()) {
+        if is_exact && key.1.is_none_or(|key| key.defining_op().is_none()) {
             alone();
         } else {
             self.f.either(changed.get().any(), with_positions, alone);
         }
     }
 
-    fn by_ranks_and_positions(
-        &self,
-        workspace: &Workspace<'a>,
-        row: Number<'a>,
-        order: KeyOrder,
-        rank: &dyn Fn(&[Number<'a>]) -> Number<'a>,
-    ) {
+    fn by_ranks_and_positions(&self, workspace: &Workspace<'a>, row: Number<'a>) {
         let f = self.f;
-        if order.rank_element() == Element::I32 && self.length <= 1 << POSITION_BITS {
+        let ranks =
+            |values: &[Number<'a>]| self.keys.iter().map(|&key| key.0.rank(self.key(key, values))).collect::<Vec<_>>();
+        let is_narrow =
+            self.keys.iter().all(|key| key.0.rank_element() == Element::I32) && self.length <= 1 << POSITION_BITS;
+        if is_narrow && self.keys.len() == 1 {
             let exchange = |x: &Record<'a>, y: &Record<'a>| {
                 let (x, y) = (x[0], y[0]);
                 let pair = if f.target().is_x86() {
@@ -182,20 +188,27 @@ impl<'a> Sort<'a> {
             };
             let network = self.network(workspace, &[Element::F64], &exchange);
             self.fill(workspace, &network, row, &[f.constant(Element::F64, f64::MAX)], |values, position| {
-                let positive = rank(values).cast(Element::I64) + (3i64 << 31);
+                let positive = ranks(values)[0].cast(Element::I64) + (3i64 << 31);
                 vec![((positive << POSITION_BITS) | position).bitcast(Element::F64)]
             });
             network.sort(self.rows == 1);
             self.output_positions(&network, row, |packed| packed.signed() & ((1i64 << POSITION_BITS) - 1));
         } else {
-            let exchange =
-                |x: &Record<'a>, y: &Record<'a>| ordered(y[0].lt(x[0]) | (y[0].eq(x[0]) & y[1].lt(x[1])), x, y);
-            let network = self.network(workspace, &[Element::I64; 2], &exchange);
-            self.fill(workspace, &network, row, &[f.int(i64::MAX); 2], |values, position| {
-                vec![rank(values).cast(Element::I64), position]
+            let (element, last) = (if is_narrow { Element::I32 } else { Element::I64 }, self.keys.len());
+            let exchange = |x: &Record<'a>, y: &Record<'a>| {
+                ordered(
+                    (0..last).rev().fold(y[last].lt(x[last]), |later, at| y[at].lt(x[at]) | (y[at].eq(x[at]) & later)),
+                    x,
+                    y,
+                )
+            };
+            let network = self.network(workspace, &vec![element; last + 1], &exchange);
+            let largest = f.constant(element, i64::MAX >> (64 - element.bits()));
+            self.fill(workspace, &network, row, &vec![largest; last + 1], |values, position| {
+                ranks(values).into_iter().chain([position]).map(|field| field.cast(element)).collect()
             });
             network.sort(self.rows == 1);
-            self.output_positions(&network, row, |position| position);
+            self.output_positions(&network, row, |position| position.cast(Element::I64));
         }
     }
 
@@ -229,7 +242,7 @@ impl<'a> Sort<'a> {
         let vectors =
             ((self.length as u64).div_ceil(per_row as u64).next_power_of_two() as i64).max(BLOCK).max(per_row);
         let fields = fields.iter().map(|&field| workspace.array(field, vectors * lanes)).collect();
-        Network { f: self.f, fields, vectors, lanes, exchange }
+        Network { f: self.f, fields, vectors, filled: (self.length + per_row - 1) / per_row, lanes, exchange }
     }
 
     /// Loads the network with the `record` of each vector of compared operands and positions, in any order.
@@ -256,7 +269,7 @@ impl<'a> Sort<'a> {
         }
         let staged: Vec<Array> = sources.iter().map(|source| workspace.array(source.element, length * lanes)).collect();
         for (&source, staged) in sources.iter().zip(&staged) {
-            Lines::rows(source, row, length, lanes).load_each(|position, x| staged.set(position * lanes, x));
+            Lines::rows(source, row, length, lanes).load_block(1, |_, position, x| staged.set(position * lanes, x));
         }
         f.each(0, length, |position| {
             let values: Vec<Number> = staged.iter().map(|staged| staged.load(position * lanes, lanes)).collect();
@@ -284,7 +297,7 @@ impl<'a> Sort<'a> {
         let (f, lanes, ranks, result) = (self.f, network.lanes, network.fields[0], self.results[0].0);
         if self.rows > 1 {
             return Lines::rows(result, row, self.length, lanes)
-                .store_each(|place| order.key_of_rank(network.load(place)[0]));
+                .store_block(1, |_, place| order.key_of_rank(network.load(place)[0]));
         }
         // Once each square is transposed, every vector holds consecutive places.
         f.stride(0, network.vectors, lanes, |first| {

@@ -44,6 +44,8 @@ pub struct Network<'a, 'b> {
     pub fields: Vec<Array<'a>>,
     /// A power of two.
     pub vectors: i64,
+    /// The vectors past this many start as padding, which sorts last.
+    pub filled: i64,
     pub lanes: i64,
     /// Gives the earlier and the later of two records, lane by lane.
     pub exchange: &'b dyn Fn(&Record<'a>, &Record<'a>) -> [Record<'a>; 2],
@@ -68,18 +70,19 @@ impl<'a> Network<'a, '_> {
     }
 
     /// Runs `body` on the start of each run of `size` vectors and each offset into its first eighth.
-    fn each_octet(&self, size: Number<'a>, body: impl FnOnce(Number<'a>, Number<'a>)) {
-        self.f.each(0, self.vectors / BLOCK, |octet| {
+    /// Runs from `end` on are left out.
+    fn each_octet(&self, size: Number<'a>, end: Number<'a>, body: impl FnOnce(Number<'a>, Number<'a>)) {
+        self.f.each(0, ((end + size - 1) & -size) >> 3, |octet| {
             let offset = octet & ((size >> 3) - 1);
             body((octet - offset) * BLOCK, offset);
         });
     }
 
     /// Sorts bitonic runs of `size` vectors. A stage that is already done does no harm, so the last pass may overlap.
-    fn clean(&self, size: Number<'a>) {
+    fn clean(&self, size: Number<'a>, end: Number<'a>) {
         let size = size.variable();
         let pass = |size: Number<'a>| {
-            self.each_octet(size, |start, offset| {
+            self.each_octet(size, end, |start, offset| {
                 let vectors = std::array::from_fn(|part| start + offset + (size >> 3) * part as i64);
                 self.exchange_among(vectors, &[&HALVE[..], &CLEAN_HALVES].concat());
             });
@@ -95,7 +98,7 @@ impl<'a> Network<'a, '_> {
 
     /// Merges sorted runs into runs of `size` vectors, as far as three stages go.
     fn begin_merge(&self, size: Number<'a>) {
-        self.each_octet(size, |start, offset| {
+        self.each_octet(size, self.f.int(self.filled), |start, offset| {
             let from_start = |part: usize| offset + (size >> 3) * part as i64;
             let vector =
                 |part: usize| start + if part < 4 { from_start(part) } else { size - 1 - from_start(7 - part) };
@@ -131,7 +134,7 @@ impl<'a> Network<'a, '_> {
     /// Sorts each lane, and with `across_lanes` then all of them as one sequence.
     pub fn sort(&self, across_lanes: bool) {
         let f = self.f;
-        f.stride(0, self.vectors, BLOCK, |start| {
+        f.stride(0, self.filled, BLOCK, |start| {
             self.exchange_among(std::array::from_fn(|at| start + at as i64), &SORT_EIGHT)
         });
         let within = i64::from(self.vectors.ilog2());
@@ -145,7 +148,9 @@ impl<'a> Network<'a, '_> {
                 f.when(level.le(within), || self.begin_merge(size));
             }
             (1..=across).for_each(|bits| f.when(level.eq(within + bits), || self.merge_lanes(1 << bits)));
-            self.clean(level.le(within).select(size >> 3, self.vectors));
+            // Padding stays where it is until the lanes are merged.
+            let is_within = level.le(within);
+            self.clean(is_within.select(size >> 3, self.vectors), is_within.select(f.int(self.filled), self.vectors));
         });
     }
 }

@@ -1,7 +1,7 @@
-//! Recognises comparators that compare one key, computed in the same way from each side.
+//! Recognises comparators that compare keys, each computed in the same way from either side.
 
-use hloc_dialects::ir::{Block, Element, Value};
-use hloc_dialects::ops::{Direction, Kind};
+use hloc_dialects::ir::{Block, Element, Op, Value};
+use hloc_dialects::ops::{BinaryOp, Direction, Kind};
 use rustc_hash::FxHashSet;
 
 use crate::number::Number;
@@ -16,9 +16,30 @@ pub struct KeyOrder {
 }
 
 impl KeyOrder {
-    /// The order of `comparator`, and the value in it that is the key of one side.
-    pub fn of(comparator: Block) -> Option<(Self, Value)> {
-        let compare = comparator.returned()[0].defining_op()?;
+    /// The orders that `less` applies in turn, each with the value that is its key on one side.
+    /// Several are written `x < y || x == y && rest`.
+    pub fn sequence(comparator: Block, mut less: Value) -> Option<Vec<(Self, Value)>> {
+        let mut keys = Vec::new();
+        while let Some([first, later]) =
+            sides(less, BinaryOp::Or, |_, later| sides(later, BinaryOp::And, |_, _| true).is_some())
+        {
+            let (order, key) = Self::of(comparator, first)?;
+            let compare = first.defining_op()?;
+            let is_strict = matches!(compare.kind(), Kind::Compare { direction: Direction::Lt | Direction::Gt, .. });
+            let is_tie = |tie: Op| {
+                let (x, y) = (compare.operand(0), compare.operand(1));
+                tie.kind() == Kind::Compare { direction: Direction::Eq, total_order: order.total_order }
+                    && (tie.operands() == [x, y] || tie.operands() == [y, x])
+            };
+            less = sides(later, BinaryOp::And, |tie, _| is_strict && tie.defining_op().is_some_and(is_tie))?[1];
+            keys.push((order, key));
+        }
+        keys.push(Self::of(comparator, less)?);
+        Some(keys)
+    }
+
+    fn of(comparator: Block, less: Value) -> Option<(Self, Value)> {
+        let compare = less.defining_op()?;
         let Kind::Compare { direction, total_order } = compare.kind() else { return None };
         let descending = match direction {
             Direction::Lt | Direction::Le => false,
@@ -64,6 +85,12 @@ impl KeyOrder {
             _ => x,
         }
     }
+}
+
+/// The operands of a commutative op, in the order that `fit`.
+fn sides(value: Value, binary: BinaryOp, fit: impl Fn(Value, Value) -> bool) -> Option<[Value; 2]> {
+    let op = value.defining_op().filter(|op| op.kind() == Kind::Binary(binary))?;
+    [[0, 1], [1, 0]].map(|order| order.map(|at| op.operand(at))).into_iter().find(|&[x, y]| fit(x, y))
 }
 
 /// Whether `y` is computed from the second elements as `x` is from the first.

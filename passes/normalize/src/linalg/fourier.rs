@@ -76,6 +76,13 @@ fn balanced_divisor(n: i64) -> i64 {
     (1..=n.isqrt().min(LONGEST_LINE)).rev().find(|divisor| n % divisor == 0).unwrap_or(1)
 }
 
+/// The rows and columns into which a real line can be folded, so that its columns take real transforms.
+fn real_fold(n: i64) -> Option<(i64, i64)> {
+    let rows = 2 * balanced_divisor(n / 2);
+    (n % 2 == 0 && rows >= 8 && suits_kernel(rows / 2, n / rows) && suits_kernel(n / rows, rows))
+        .then_some((rows, n / rows))
+}
+
 fn suits_kernel(n: i64, lines: i64) -> bool {
     n <= LONGEST_LINE && has_only_factors_up_to(n, LARGEST_RADIX) && (lines >= FEWEST_LINES || n < 64)
 }
@@ -171,23 +178,28 @@ impl Planner<'_> {
         shaped(result, &dims)
     }
 
+    /// Multiplies each matrix of `x` by `exp(-2 pi i row column / n)`.
+    fn twiddled(&self, x: Parts, n: i64) -> Parts {
+        let (b, [lines, rows, columns]) = (self.b, [0, 1, 2].map(|axis| x.dims()[axis]));
+        if rows * columns <= LARGEST_CONSTANT {
+            return self.multiply(x, self.root_table(0..rows, columns, 1, n));
+        }
+        // Two thin tables multiply out to the whole one, for far fewer sines.
+        let coarse = balanced_divisor(columns);
+        let dims = [rows, coarse, columns / coarse];
+        let high = self.root_table(0..rows, coarse, dims[2], n).map(|part| b.broadcast(part, &dims, &[0, 1]));
+        let low = self.root_table(0..rows, dims[2], 1, n).map(|part| b.broadcast(part, &dims, &[0, 2]));
+        let x = x.map(|part| b.reshape(part, &[&[lines], &dims[..]].concat()));
+        self.multiply(self.multiply(x, high), low).map(|part| b.reshape(part, &[lines, rows, columns]))
+    }
+
     /// The four-step algorithm on `[lines, n]`.
     fn folded(&self, x: Parts, scale: f64) -> Parts {
         let (b, lines, n) = (self.b, x.dims()[0], x.dims()[1]);
         let rows = balanced_divisor(n);
         let columns = n / rows;
-        let x = self.complex_kernel(x.map(|part| b.reshape(part, &[lines, rows, columns])), (1, 1), 1.0);
-        let x = if n <= LARGEST_CONSTANT {
-            self.multiply(x, self.root_table(0..rows, columns, 1, n))
-        } else {
-            // Two thin tables multiply out to the whole one, for far fewer sines.
-            let coarse = balanced_divisor(columns);
-            let dims = [rows, coarse, columns / coarse];
-            let high = self.root_table(0..rows, coarse, dims[2], n).map(|part| b.broadcast(part, &dims, &[0, 1]));
-            let low = self.root_table(0..rows, dims[2], 1, n).map(|part| b.broadcast(part, &dims, &[0, 2]));
-            let x = x.map(|part| b.reshape(part, &[&[lines], &dims[..]].concat()));
-            self.multiply(self.multiply(x, high), low).map(|part| b.reshape(part, &[lines, rows, columns]))
-        };
+        let x =
+            self.twiddled(self.complex_kernel(x.map(|part| b.reshape(part, &[lines, rows, columns])), (1, 1), 1.0), n);
         if columns <= LONGEST_LINE {
             self.complex_kernel(x, (2, 1), scale)
         } else {
@@ -216,6 +228,12 @@ impl Planner<'_> {
         self.multiply(convolved.map(|part| b.slice_axis(part, 1, 0, n)), chirp)
     }
 
+    /// `x`, and then along the last axis the conjugates of `mirror`.
+    fn with_conjugates(&self, x: Parts, mirror: Parts) -> Parts {
+        let (b, last) = (self.b, x.re.rank() - 1);
+        Parts { re: b.concatenate(&[x.re, mirror.re], last), im: b.concatenate(&[x.im, b.neg(mirror.im)], last) }
+    }
+
     /// The first half of the spectrum along the last axis.
     fn of_real(&self, x: Value) -> Parts {
         let (b, mut dims, last) = (self.b, x.dims(), x.rank() - 1);
@@ -224,6 +242,17 @@ impl Planner<'_> {
         if n % 2 == 0 && suits_kernel(n / 2, lines) {
             let results = self.kernel(FftKind::Rfft, &[b.reshape(x, &[1, lines, n])], n, (2, 2), 1.0);
             return Parts { re: results[0], im: results[1] }.map(|part| b.reshape(part, &dims));
+        }
+        if let Some((rows, columns)) = real_fold(n) {
+            let half = self.kernel(FftKind::Rfft, &[b.reshape(x, &[lines, rows, columns])], rows, (1, 1), 1.0);
+            let y = self.complex_kernel(self.twiddled(Parts { re: half[0], im: half[1] }, n), (2, 1), 1.0);
+            // Each row of the result lacks its second half, which is mirrored in the opposite row.
+            let kept = columns / 2 + 1;
+            let mirror =
+                y.map(|part| b.reverse(b.slice(part, &[0, columns - kept, 1], &[lines, columns, rows / 2]), &[1, 2]));
+            let whole = self.with_conjugates(y.map(|part| b.slice_axis(part, 1, 0, kept)), mirror);
+            return whole
+                .map(|part| b.reshape(b.slice_axis(b.reshape(part, &[lines, kept * rows]), 1, 0, n / 2 + 1), &dims));
         }
         self.along(Parts { re: x, im: b.like(x, 0.0) }, last, 1.0).map(|part| b.slice_axis(part, last, 0, dims[last]))
     }
@@ -242,8 +271,12 @@ impl Planner<'_> {
         let own_image = b.or(b.eq(k, b.like_int(k, 0)), b.eq(b.add(k, k), b.like_int(k, n)));
         let x = Parts { re: x.re, im: b.select(own_image, b.like(x.im, 0.0), x.im) };
         let mirror = x.map(|part| b.reverse(b.slice_axis(part, last, 1, (n + 1) / 2), &[last]));
-        let whole =
-            Parts { re: b.concatenate(&[x.re, mirror.re], last), im: b.concatenate(&[x.im, b.neg(mirror.im)], last) };
+        let whole = self.with_conjugates(x, mirror);
+        if let Some((rows, columns)) = real_fold(n) {
+            let half = whole.map(|part| b.slice_axis(b.reshape(part, &[lines, columns, rows]), 2, 0, rows / 2 + 1));
+            let y = self.twiddled(self.complex_kernel(half.exchanged(), (1, 2), 1.0), n).exchanged();
+            return b.reshape(self.kernel(FftKind::Irfft, &[y.re, y.im], rows, (1, 1), scale)[0], &dims);
+        }
         self.along(whole.exchanged(), last, scale).im
     }
 }
