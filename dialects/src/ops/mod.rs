@@ -3,6 +3,7 @@
 //! To add an op, add a line to [`table`]. If passes need its attributes, give it a [`Kind`] too.
 
 mod builder;
+pub mod contraction;
 mod control;
 mod decode;
 mod elementwise;

@@ -58,6 +58,8 @@ const PURE: &str = "
 const NESTING: &str = "
     stablehlo.case stablehlo.if stablehlo.map stablehlo.reduce stablehlo.reduce_window stablehlo.scatter
     stablehlo.select_and_scatter stablehlo.sort stablehlo.while chlo.scan
+
+    hloc.contract hloc.pack hloc.transform
 ";
 
 const ISOLATED: &str = "hloc.kernel";

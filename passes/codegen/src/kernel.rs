@@ -26,6 +26,7 @@ const FAMILIES: &[(&str, Emitter)] = &[
     ("loop", crate::loops::emit),
     ("sort", crate::sort::emit),
     // One line a family.
+    ("dense", crate::dense::emit),
 ];
 
 /// What an emitter works with. Buffers are dense and row-major, and do not overlap unless the emitter says they may.

@@ -3,6 +3,7 @@
 //! Internal to hloc: this API changes without notice.
 
 pub mod code;
+mod dense;
 mod externs;
 mod fourier;
 pub mod kernel;

@@ -2,6 +2,7 @@
 //!
 //! Internal to hloc: this API changes without notice.
 
+mod dense;
 mod externs;
 mod fuse;
 mod library;
@@ -20,6 +21,7 @@ const SIMPLIFY: Pass =
 /// The `optimize` stage, in order. Under `-O0` each pass does only what code generation needs.
 pub const OPTIMIZE: &[Pass] = &[
     SIMPLIFY,
+    dense::APPLY_WINOGRAD,
     Pass {
         name: "expand-cumulative-windows",
         summary: "Compute running sums in linear time",
@@ -30,6 +32,9 @@ pub const OPTIMIZE: &[Pass] = &[
         summary: "Rewrite select_and_scatter as a window and a scatter",
         run: pooling::expand_select_and_scatter,
     },
+    dense::FORM_CONTRACTIONS,
+    dense::FUSE_EPILOGUES,
+    dense::SCHEDULE_CONTRACTIONS,
     Pass {
         name: "form-extern-kernels",
         summary: "Give each call of a C function a kernel",

@@ -99,7 +99,16 @@ impl Code {
 
     /// Asks for a cache line that will soon be read. The address need not be valid.
     pub fn prefetch(&self, pointer: Pointer, offset: impl Arg) {
-        let attrs = [("rw", Attr::int32(0)), ("hint", Attr::int32(3)), ("cache", Attr::int32(1))];
+        self.prefetch_to(pointer, offset, 3);
+    }
+
+    /// Like [`prefetch`](Self::prefetch), but only as far as the second-level cache.
+    pub fn prefetch_far(&self, pointer: Pointer, offset: impl Arg) {
+        self.prefetch_to(pointer, offset, 2);
+    }
+
+    fn prefetch_to(&self, pointer: Pointer, offset: impl Arg, locality: i32) {
+        let attrs = [("rw", Attr::int32(0)), ("hint", Attr::int32(locality)), ("cache", Attr::int32(1))];
         self.op("llvm.intr.prefetch", &[self.offset(pointer, offset).address], &[], &attrs);
     }
 

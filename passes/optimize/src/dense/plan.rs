@@ -1,0 +1,214 @@
+//! Chooses a contraction's schedule: which operand is broadcast, which axis fills the vectors, the register tile,
+//! the cache blocks, and what is packed. It tries every sensible combination and keeps the one that `cost` likes best.
+
+use hloc_dialects::ir::Element;
+use hloc_dialects::ops::contraction::*;
+use hloc_dialects::target::Target;
+use rustc_hash::FxHashMap;
+
+use super::cost::{self, L1_BYTES, L2_BYTES};
+
+/// The least work, in cycles, that pays for waking another thread.
+const CYCLES_PER_TASK: f64 = 12_000.0;
+/// Rows whose addresses are computed one by one each need a general register.
+const MOST_POINTERS: i64 = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Problem {
+    /// Its last buffer is a result.
+    pub contraction: Contraction,
+    pub element: Element,
+    /// For each factor, whether it could be packed once, ahead of all the runs of this op.
+    pub reused: [bool; 2],
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Whether the factors changed places.
+    pub swapped: bool,
+    pub contraction: Contraction,
+    pub schedule: Schedule,
+    pub cycles: f64,
+}
+
+pub struct Planner {
+    pub target: Target,
+    known: FxHashMap<Problem, Option<Plan>>,
+}
+
+impl Planner {
+    pub fn new(target: Target) -> Self {
+        Self { target, known: FxHashMap::default() }
+    }
+
+    /// `None` where no kept axis is longer than one, so that there is nothing to tile.
+    pub fn plan(&mut self, problem: Problem) -> Option<Plan> {
+        self.known.entry(problem).or_insert_with_key(|problem| Search::run(&self.target, problem)).clone()
+    }
+}
+
+struct Search<'a> {
+    target: &'a Target,
+    element: Element,
+    best: Option<Plan>,
+}
+
+impl Search<'_> {
+    fn run(target: &Target, problem: &Problem) -> Option<Plan> {
+        let mut search = Search { target, element: problem.element, best: None };
+        let buffers = problem.contraction.offsets.len();
+        for swapped in [false, true] {
+            let factors = if swapped { [RHS, LHS] } else { [LHS, RHS] };
+            let oriented = problem.contraction.select(&factors.into_iter().chain(2..buffers).collect::<Vec<_>>());
+            for (contraction, row_axes) in arrangements(&oriented) {
+                search.try_tiles(swapped, &contraction, row_axes, problem.reused[factors[RHS]]);
+            }
+        }
+        let mut plan = search.best?;
+        share_among_threads(&mut plan, target.max_threads);
+        Some(plan)
+    }
+
+    fn try_tiles(&mut self, swapped: bool, contraction: &Contraction, row_axes: usize, reused: bool) {
+        let base = Schedule {
+            row_axes,
+            lanes: self.target.lanes(self.element),
+            along_depth: false,
+            tile_rows: 1,
+            tile_columns: 1,
+            block_columns: 1,
+            block_axis: 0,
+            block_depth: contraction.depth[0].size,
+            pack_lhs: false,
+            rhs: Source::InPlace,
+            sums: None,
+            tasks: 1,
+        };
+        let (_, rows, column) = base.roles(contraction);
+        let rows_share_rhs = rows.iter().all(|axis| axis.strides[RHS] == 0);
+        let last_depth = &contraction.depth[contraction.depth.len() - 1];
+
+        let narrowed = |size: i64| base.lanes.min((size as u64).next_power_of_two() as i64);
+        let across = Schedule { lanes: narrowed(column.size), ..base.clone() };
+        let mut forms = vec![across.clone()];
+        if rows_share_rhs {
+            forms.push(Schedule { rhs: if reused { Source::Prepacked } else { Source::Packed }, ..across });
+        }
+        if last_depth.strides[..2] == [1, 1] && base.lanes > 1 {
+            forms.push(Schedule { along_depth: true, lanes: narrowed(last_depth.size), ..base.clone() });
+        }
+
+        for form in forms {
+            let unit = if form.along_depth { 1 } else { form.lanes };
+            for (tile_rows, vectors) in self.tiles(rows, ceil_div(column.size, unit), column.strides[LHS] != 0) {
+                let mut schedule = Schedule { tile_rows, tile_columns: vectors * unit, ..form.clone() };
+                self.choose_blocks(contraction, &mut schedule);
+                let may_pack_lhs = !form.along_depth && column.strides[LHS] == 0 && last_depth.strides[LHS].abs() > 1;
+                for pack_lhs in [false, true].into_iter().take(1 + usize::from(may_pack_lhs)) {
+                    schedule.pack_lhs = pack_lhs;
+                    let cycles = cost::cycles(contraction, &schedule, self.element.bytes());
+                    if self.best.as_ref().is_none_or(|best| cycles < best.cycles) {
+                        let (contraction, schedule) = (contraction.clone(), schedule.clone());
+                        self.best = Some(Plan { swapped, contraction, schedule, cycles });
+                    }
+                }
+            }
+        }
+    }
+
+    /// The tiles, as rows by vectors, that fit in the registers and are not much smaller than they could be.
+    fn tiles(&self, rows: &[Axis], vectors: i64, lhs_varies: bool) -> Vec<(i64, i64)> {
+        let spare = 1 + i64::from(!self.target.has_fma || lhs_varies);
+        let fits = |r: i64, v: i64| r * v + r.min(v) + spare <= self.target.vector_registers;
+        let evenly_spaced = |r: i64| rows.last().is_none_or(|axis| axis.size % r == 0);
+        let heights = (1..=count(rows).min(14)).filter(|&r| r <= MOST_POINTERS || evenly_spaced(r));
+        let tiles = heights.flat_map(|r| (1..=vectors.min(8)).map(move |v| (r, v)));
+        let tiles: Vec<(i64, i64)> = tiles.filter(|&(r, v)| fits(r, v)).collect();
+        let largest = tiles.iter().map(|(r, v)| r * v).max().unwrap_or(1);
+        tiles.into_iter().filter(|(r, v)| 2 * r * v >= largest).collect()
+    }
+
+    fn choose_blocks(&self, contraction: &Contraction, schedule: &mut Schedule) {
+        let (_, rows, column) = schedule.roles(contraction);
+        let bytes = self.element.bytes();
+        let depth = count(&contraction.depth);
+        let strips = ceil_div(count(rows), schedule.tile_rows);
+        // Few rows of a wide matrix at a time make few sequential streams, which the hardware can fetch ahead.
+        let streams = schedule.rhs == Source::InPlace
+            && column.size > 2 * schedule.tile_columns
+            && depth * column.size * bytes > L2_BYTES / 4;
+        let most_steps = match () {
+            _ if schedule.along_depth => depth,
+            _ if streams && strips == 1 => 8,
+            _ if streams => 32,
+            _ => cost::tune("KC", 512) * 4 / bytes.max(4),
+        };
+
+        let mut inner = 1;
+        schedule.block_axis = contraction.depth.len() - 1;
+        while schedule.block_axis > 0 && inner * contraction.depth[schedule.block_axis].size <= most_steps {
+            inner *= contraction.depth[schedule.block_axis].size;
+            schedule.block_axis -= 1;
+        }
+        let size = contraction.depth[schedule.block_axis].size;
+        // A last sliver costs a whole pass over the sums, so blocks may be a little over their size.
+        let chunks = if size * inner <= most_steps * 5 / 4 { 1 } else { ceil_div(size, most_steps / inner) };
+        schedule.block_depth = round_up(ceil_div(size, chunks), if inner == 1 { 4 } else { 1 }).min(size);
+
+        let budget = match () {
+            _ if streams && strips > 1 => L1_BYTES,
+            _ => cost::tune("BUDGET", L2_BYTES * 3 / 8),
+        };
+        let most_columns = (budget / (schedule.block_steps(contraction) * bytes)).min(L1_BYTES / 2 / bytes);
+        let tiles = ceil_div(column.size, schedule.tile_columns);
+        let blocks = ceil_div(tiles, (most_columns / schedule.tile_columns).max(1));
+        schedule.block_columns = ceil_div(tiles, blocks) * schedule.tile_columns;
+    }
+}
+
+/// Every way to order the axes as outer axes, rows and a column, with the number of row axes.
+fn arrangements(contraction: &Contraction) -> Vec<(Contraction, usize)> {
+    let buffers = contraction.offsets.len();
+    let sorted = |axes: &[Axis], by: usize| {
+        let mut axes = axes.to_vec();
+        axes.sort_by_key(|axis| std::cmp::Reverse(axis.strides[by].abs()));
+        let merged = merge(&axes, 0..buffers);
+        if merged.is_empty() { vec![Axis { size: 1, strides: vec![0; buffers] }] } else { merged }
+    };
+    let kept = sorted(&contraction.axes, buffers - 1);
+    let mut depths = vec![sorted(&contraction.depth, LHS), sorted(&contraction.depth, RHS)];
+    depths.dedup();
+
+    let mut found = vec![];
+    for (at, column) in kept.iter().enumerate().filter(|(_, axis)| axis.strides[RHS] != 0) {
+        let others = || (0..kept.len()).filter(move |&other| other != at);
+        let sharing: Vec<usize> = others().filter(|&other| kept[other].strides[RHS] == 0).collect();
+        // With no axis along which the right operand is reused, any axis still gives independent sums.
+        let singles = others().filter(|_| sharing.is_empty()).map(|other| vec![other]).collect();
+        for rows in [vec![sharing], singles].concat() {
+            let order = others().filter(|other| !rows.contains(other)).chain(rows.iter().copied());
+            let axes: Vec<Axis> = order.map(|other| kept[other].clone()).chain([column.clone()]).collect();
+            for depth in &depths {
+                let offsets = contraction.offsets.clone();
+                found.push((Contraction { axes: axes.clone(), depth: depth.clone(), offsets }, rows.len()));
+            }
+        }
+    }
+    found
+}
+
+/// Tasks take equal runs of strips. Where a block has few strips, its packing is best not shared, so the blocks are
+/// narrowed until they divide among the tasks. The order of the additions stays as it is.
+fn share_among_threads(plan: &mut Plan, threads: i64) {
+    let (outer, rows, column) = plan.schedule.roles(&plan.contraction);
+    let schedule = &mut plan.schedule;
+    let strips = ceil_div(count(rows), schedule.tile_rows);
+    let tiles = ceil_div(column.size, schedule.tile_columns);
+    let tasks = ((plan.cycles / CYCLES_PER_TASK) as i64).clamp(1, threads);
+    let blocks = ceil_div(column.size, schedule.block_columns);
+    if tasks > 1 && count(outer) * blocks < 2 * tasks && strips < 32 * tasks {
+        let wanted = round_up(blocks, ceil_div(tasks, count(outer)));
+        schedule.block_columns = ceil_div(tiles, wanted) * schedule.tile_columns;
+    }
+    schedule.tasks = tasks.min(count(outer) * ceil_div(column.size, schedule.block_columns) * strips);
+}
