@@ -16,6 +16,7 @@ mod lowered;
 mod options;
 pub mod pipeline;
 pub mod pjrt;
+mod profile;
 mod runner;
 mod runtime;
 mod stack;

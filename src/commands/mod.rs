@@ -1,5 +1,6 @@
 //! The `hloc` command: one file for each subcommand, and what they share.
 
+mod bench;
 mod compile;
 mod completions;
 mod derivative_flags;
@@ -45,6 +46,8 @@ enum Command {
     Inspect(inspect::Args),
     /// List the ops, types and custom calls that hloc compiles
     Ops,
+    /// Compile a module and time it
+    Bench(bench::Args),
     /// Read a module, run passes on it, and print it
     Opt(opt::Args),
     /// List the targets and what each still needs here, or one target's CPUs
@@ -59,6 +62,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Run(args) => run::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Ops => ops::run(),
+        Command::Bench(args) => bench::run(args),
         Command::Opt(args) => opt::run(args),
         Command::Targets(args) => targets::run(args),
         Command::Completions(args) => completions::run(args),
