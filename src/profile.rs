@@ -7,6 +7,7 @@ use hloc_dialects::ir::{Attr, Op, Type};
 use hloc_dialects::ops::Builder;
 use serde::Serialize;
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 const ENTRY: &str = "(loops and inlined kernels)";
@@ -48,7 +49,7 @@ pub fn instrument(module: Op) -> Vec<Site> {
     let site = |kernel: &str, sources| Site { kernel: kernel.to_owned(), sources, calls: 0.0, seconds: 0.0 };
     let mut sites = vec![site(ENTRY, Vec::new())];
     let functions = module.body().ops();
-    let inlined: rustc_hash::FxHashSet<&str> =
+    let inlined: HashSet<&str> =
         functions.iter().filter(|op| op.attr("always_inline").is_some()).map(|op| op.symbol_name()).collect();
     for op in functions.iter().filter(|op| op.symbol_name() == "hloc_entry").flat_map(|entry| entry.walk()) {
         if op.name() == "llvm.return" {

@@ -42,7 +42,7 @@ const MOST_COPIED_CONSTANT_BYTES: i64 = 1 << 20;
 
 /// The kernel's operands are the op's, one for one, even where they repeat or are constants.
 fn into_kernel(op: Op) -> Op {
-    let b = Builder::before(op);
+    let b = Builder::after(op);
     let operands = op.operands();
     let body = b.region(&types_of(&operands), |inner, arguments| {
         inner.insert(op).set_operands(arguments);
