@@ -238,7 +238,7 @@ class Program:
         (folder / "program.mlir").write_text(self.text())
         np.savez(folder / "inputs.npz", *(x.data for x in self.arguments))
         files = [folder / "program.mlir", "--input", folder / "inputs.npz", "--output", folder / "outputs.npz"]
-        subprocess.run([HLOC, "run", *files, *flags, *os.environ.get("HLOC_FLAGS", "").split()], check=True)
+        subprocess.run([HLOC, "run", *files, *flags, *os.environ.get("HLOC_FLAGS", "").split()], check=True, timeout=60)
         with np.load(folder / "outputs.npz") as outputs:
             return [outputs[name] for name in outputs.files]
 

@@ -13,7 +13,7 @@ use crate::arrays::{Array, Buffer};
 use crate::execute::check_status;
 use crate::interface::Slot;
 use crate::profile::{self, Site};
-use crate::{Executable, Lowered, Pool, pipeline};
+use crate::{Executable, Lowered, Pool, pipeline, work};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,13 +74,17 @@ pub fn run(args: Args) -> Result<()> {
     options.max_threads = thread_count(args.threads);
     let source = args.program.source()?;
     let given = read_inputs(&args.input)?;
+    options.arguments.input_dims = given.iter().map(|input| input.dims.clone()).collect();
 
     let start = Instant::now();
     let context = Context::new();
     let module = pipeline::read(source)?;
     let mut entry = pipeline::to_stablehlo(module, &options.exports[0], &options)?;
-    let flops: Option<f64> = None;
-    let inputs = if args.input.is_empty() { random_inputs(&entry.inputs)? } else { given };
+    let work = work::count(module);
+    let mut inputs = if args.input.is_empty() { random_inputs(&entry.inputs)? } else { given };
+    if let Some(seed) = entry.inputs.last().filter(|_| entry.is_seeded && inputs.len() + 1 == entry.inputs.len()) {
+        inputs.push(Array::zeroed(&seed.shape())?);
+    }
     entry.check_inputs(&inputs)?;
     pipeline::to_llvm_dialect(module, &mut entry, &options)?;
     let sites = if args.profile { profile::instrument(module) } else { Vec::new() };
@@ -100,7 +104,7 @@ pub fn run(args: Args) -> Result<()> {
         min: times[0],
         median,
         p99: times[(times.len() * 99).div_ceil(100) - 1],
-        gflops: flops.map(|flops| flops / median / 1e9),
+        gflops: (!work.is_lower_bound).then_some(work.flops / median / 1e9),
         profile: profile::collect(sites, times.len()),
     };
     let mut out = std::io::stdout().lock();

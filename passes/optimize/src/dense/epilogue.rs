@@ -21,6 +21,7 @@ use rustc_hash::FxHashMap;
 
 use super::plan::{Planner, Problem};
 use super::{erase_if_dead, is_reused, view};
+use crate::regions::ops_outside_kernels;
 
 const MOST_OPS: usize = 48;
 const MOST_OPS_WITH_TWO_RESULTS: usize = 3;
@@ -29,7 +30,9 @@ const MOST_SIDE_LEVELS: usize = 2;
 
 pub fn run(module: Op) -> Result<()> {
     let mut planner = Planner::new(Target::of(module));
-    for op in module.walk().into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none()) {
+    for op in
+        ops_outside_kernels(module).into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none())
+    {
         let is_bare = op.operand_count() == 2 && op.result_count() == 1 && op.body().ops().len() == 1;
         if let Some(contraction) = Contraction::of(op).filter(|_| is_bare) {
             fuse(op, contraction, &mut planner);

@@ -19,6 +19,7 @@ use hloc_dialects::target::Target;
 use super::plan::{Planner, Problem};
 use super::view::{self, row_major};
 use super::{convolution, erase_if_dead, is_reused};
+use crate::regions::ops_outside_kernels;
 
 /// Up to here, a product is better unrolled inside the kernel of its neighbours.
 const MOST_TINY_MULTIPLY_ADDS: f64 = 512.0;
@@ -29,10 +30,10 @@ pub fn run(module: Op) -> Result<()> {
         return Ok(());
     }
     let is_convolution = |op: &Op| matches!(op.kind(), Kind::Convolution(_)) && has_dense_types(*op);
-    module.walk().into_iter().filter(is_convolution).for_each(convolution::remove_input_dilation);
+    ops_outside_kernels(module).into_iter().filter(is_convolution).for_each(convolution::remove_input_dilation);
 
     let mut planner = Planner::new(target);
-    for op in module.walk() {
+    for op in ops_outside_kernels(module) {
         let contraction = match op.kind() {
             Kind::Dot(dims) if has_dense_types(op) => from_dot(op, &dims),
             Kind::Convolution(conv) if has_dense_types(op) => convolution::contraction(op, &conv),
@@ -48,10 +49,7 @@ pub fn run(module: Op) -> Result<()> {
 pub fn has_dense_types(op: Op) -> bool {
     let element = op.result(0).element();
     let suits = |value: Value| value.element() == element && value.shape().count() > 0;
-    let in_kernel = op.parent().is_some_and(|parent| parent.kind() == Kind::Kernel);
-    matches!(element, Element::F32 | Element::F64)
-        && !in_kernel
-        && op.operands().into_iter().chain(op.results()).all(suits)
+    matches!(element, Element::F32 | Element::F64) && op.operands().into_iter().chain(op.results()).all(suits)
 }
 
 fn is_worth_tiling(op: Op, contraction: &Contraction) -> bool {

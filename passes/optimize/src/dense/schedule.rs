@@ -12,10 +12,13 @@ use hloc_dialects::{Result, refuse};
 use super::plan::{Plan, Planner, Problem};
 use super::view::row_major;
 use super::{erase_if_dead, into_kernel, is_reused, outermost_loop_within};
+use crate::regions::ops_outside_kernels;
 
 pub fn run(module: Op) -> Result<()> {
     let mut planner = Planner::new(Target::of(module));
-    for op in module.walk().into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none()) {
+    for op in
+        ops_outside_kernels(module).into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none())
+    {
         let element = op.body().argument(0).element();
         let reused = [LHS, RHS].map(|side| is_reused(op.operand(side), op));
         let plan = Contraction::of(op).and_then(|contraction| planner.plan(Problem { contraction, element, reused }));

@@ -18,6 +18,7 @@ use rustc_hash::FxHashSet;
 use super::form::has_dense_types;
 use super::view::row_major;
 use super::{erase_if_dead, into_kernel, is_reused, outermost_loop_within};
+use crate::regions::ops_outside_kernels;
 
 const POINTS: [f64; 5] = [0.0, 1.0, -1.0, 2.0, -2.0];
 const MANY_DECISIONS: i64 = 4096;
@@ -30,7 +31,7 @@ pub fn run(module: Op) -> Result<()> {
         return Ok(());
     }
     let sensitive = sensitive_values(module);
-    for op in module.walk() {
+    for op in ops_outside_kernels(module) {
         if let Kind::Convolution(conv) = op.kind()
             && has_dense_types(op)
             && has_default_precision(op)
@@ -51,7 +52,7 @@ fn has_default_precision(op: Op) -> bool {
 /// The values in which a small change can flip one of many comparisons or roundings.
 fn sensitive_values(module: Op) -> FxHashSet<Value> {
     let mut sensitive = FxHashSet::default();
-    for op in module.walk().into_iter().rev() {
+    for op in ops_outside_kernels(module).into_iter().rev() {
         let deciding = match op.kind() {
             Kind::Compare { .. } | Kind::Sort { .. } => op.operands(),
             Kind::Unary(UnaryOp::Sign | UnaryOp::Floor | UnaryOp::Ceil) => op.operands(),
