@@ -11,7 +11,7 @@
 // ERROR-NEXT: {{^}}    return jnp.sin(x)
 
 // STDIN:      <stdin>:2:8: error:
-// STDIN-NEXT: stablehlo.sine
+// STDIN-NEXT: %0 = stablehlo.sine
 
 // VERBOSE: read {{.*}} ms
 // VERBOSE: warning: 1 of the arguments are constants that JAX left out

@@ -1,11 +1,12 @@
 //! How the process ends: with a command's status, on an interrupt, or on a fault of hloc's own.
 
+use std::ffi::{CStr, OsString, c_int};
 use std::io::{Read, Write};
 use std::os::fd::IntoRawFd;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::{env, ffi::c_int, fs, io, ptr::null_mut, sync::Once};
+use std::{env, fs, io, ptr::null_mut, sync::Once};
 
 use super::flags::INPUT;
 use crate::tools;
@@ -13,10 +14,13 @@ use crate::tools;
 /// `EX_SOFTWARE`, to tell a bug in hloc from a refusal.
 const INTERNAL_ERROR: i32 = 70;
 
-/// Where the interrupt handler writes the signal's number.
-static INTERRUPTS: AtomicI32 = AtomicI32::new(-1);
+const INTERRUPTS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+const FAULTS: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
 
-/// Runs a command on a big stack, while another thread waits to clean up after an interrupt.
+/// The pipe through which the handler passes a signal to a thread that is free to act on it.
+static SIGNALS: AtomicI32 = AtomicI32::new(-1);
+
+/// Runs a command on a big stack, while another thread waits to clean up after a signal.
 pub(super) fn run_to_exit(command: impl FnOnce() -> i32 + Send) -> ! {
     panic::set_hook(Box::new(|info| {
         let message = info.payload_as_str().unwrap_or("a panic");
@@ -30,11 +34,13 @@ pub(super) fn run_to_exit(command: impl FnOnce() -> i32 + Send) -> ! {
         }
         report_fault(&format!("{message} ({})", info.location().map(ToString::to_string).unwrap_or_default()));
     }));
-    watch_interrupts();
-    crate::with_big_stack(|| {
-        catch_faults();
-        exit(panic::catch_unwind(AssertUnwindSafe(command)).unwrap_or(INTERNAL_ERROR))
-    })
+    watch_signals();
+    // SAFETY: sets a tunable. By default a thread's heap grows by a system call for every few pages.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, 16 << 20);
+    }
+    crate::with_big_stack(|| exit(panic::catch_unwind(AssertUnwindSafe(command)).unwrap_or(INTERNAL_ERROR)))
 }
 
 /// Skips LLVM's static destructors, which only take time.
@@ -47,59 +53,53 @@ fn exit(status: i32) -> ! {
     }
 }
 
-fn watch_interrupts() {
-    extern "C" fn note(signal: c_int) {
-        // SAFETY: `write` is async-signal-safe.
-        unsafe { libc::write(INTERRUPTS.load(Ordering::Relaxed), [signal as u8].as_ptr().cast(), 1) };
+fn watch_signals() {
+    extern "C" fn forward(signal: c_int) {
+        // SAFETY: these calls are async-signal-safe. If the report hangs on a lock that this thread holds, the alarm
+        // ends the process.
+        unsafe {
+            libc::write(SIGNALS.load(Ordering::Relaxed), [signal as u8].as_ptr().cast(), 1);
+            if FAULTS.contains(&signal) {
+                libc::alarm(10);
+                loop {
+                    libc::pause();
+                }
+            }
+        }
     }
     let Ok((mut reader, writer)) = io::pipe() else { return };
-    INTERRUPTS.store(writer.into_raw_fd(), Ordering::Relaxed);
-    // SAFETY: the handler only writes to a pipe. A signal that the parent ignores stays ignored.
+    SIGNALS.store(writer.into_raw_fd(), Ordering::Relaxed);
+    // SAFETY: a zeroed `sigaction` is a valid one.
     unsafe {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-            if libc::signal(signal, note as *const () as usize) == libc::SIG_IGN {
+        let [mut action, mut previous]: [libc::sigaction; 2] = std::mem::zeroed();
+        action.sa_sigaction = forward as *const () as usize;
+        action.sa_flags = libc::SA_ONSTACK | libc::SA_RESTART;
+        for signal in INTERRUPTS.into_iter().chain(FAULTS) {
+            libc::sigaction(signal, &action, &mut previous);
+            // As under nohup.
+            if previous.sa_sigaction == libc::SIG_IGN {
                 libc::signal(signal, libc::SIG_IGN);
             }
         }
     }
     std::thread::spawn(move || {
-        let mut signal = [0];
-        if reader.read_exact(&mut signal).is_ok() {
-            tools::abandon_workspaces();
-            // SAFETY: ends the process as the signal would have.
-            unsafe {
-                libc::signal(signal[0].into(), libc::SIG_DFL);
-                libc::raise(signal[0].into());
+        let mut byte = [0];
+        let Ok(signal) = reader.read_exact(&mut byte).map(|()| c_int::from(byte[0])) else { return };
+        if FAULTS.contains(&signal) {
+            // SAFETY: `strsignal` gives a terminated string.
+            report_fault(&unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy());
+        }
+        tools::abandon_workspaces();
+        // SAFETY: an interrupt ends the process as it would have with no handler.
+        unsafe {
+            if INTERRUPTS.contains(&signal) {
+                libc::signal(signal, libc::SIG_DFL);
+                libc::raise(signal);
             }
+            libc::_exit(INTERNAL_ERROR)
         }
     });
-}
-
-fn catch_faults() {
-    extern "C" fn fault(signal: c_int) {
-        // SAFETY: the process is lost anyway. If the report hangs on a lock, the alarm ends it.
-        unsafe {
-            libc::alarm(10);
-            report_fault(&std::ffi::CStr::from_ptr(libc::strsignal(signal)).to_string_lossy());
-            tools::abandon_workspaces();
-            libc::_exit(INTERNAL_ERROR);
-        }
-    }
-    let stack = vec![0u8; 1 << 17].leak();
-    // SAFETY: the stack is never freed, and a zeroed `sigaction` is a valid one.
-    unsafe {
-        libc::sigaltstack(
-            &libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() },
-            null_mut(),
-        );
-        let mut action: libc::sigaction = std::mem::zeroed();
-        action.sa_sigaction = fault as *const () as usize;
-        action.sa_flags = libc::SA_ONSTACK | libc::SA_RESETHAND;
-        for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP] {
-            libc::sigaction(signal, &action, null_mut());
-        }
-    }
 }
 
 fn report_fault(cause: &str) {
@@ -128,7 +128,7 @@ fn write_reproducer(cause: &str) -> io::Result<PathBuf> {
         None => {}
     }
     let quote = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-    let word = |argument: std::ffi::OsString| match input.is_some_and(|input| input.path == argument) {
+    let word = |argument: OsString| match input.is_some_and(|input| input.path == argument) {
         true => "\"$here/module\"".to_owned(),
         false => quote(&argument.to_string_lossy()),
     };
