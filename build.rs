@@ -15,10 +15,6 @@ fn main() {
     println!("cargo:rustc-env=HLOC_LLVM_BIN={}", llvm_config("--bindir"));
     println!("cargo:rustc-env=HLOC_LLVM_VERSION={}", llvm_config("--version"));
     println!("cargo:rustc-env=HLOC_HOST_TRIPLE={}", env::var("TARGET").expect("cargo sets TARGET"));
-    if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
-        // Relocating LLVM's tables would take half of the command's start-up time.
-        println!("cargo:rustc-link-arg-bins=-no-pie");
-    }
     cc::Build::new()
         .cpp(true)
         .std("c++17")

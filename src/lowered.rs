@@ -1,6 +1,6 @@
 //! Modules of the `llvm` dialect, one for each export, and the ways to turn them into one object.
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use hloc_dialects::ir::{self, Attr, Op};
 use std::{borrow::Cow, io::Write};
 
@@ -104,7 +104,6 @@ impl<'o> Lowered<'o> {
         backend: &Backend,
         lifted: &[Lifted],
     ) -> Result<(Module<'c>, Interface)> {
-        let machine = &self.options.machine;
         let (mut whole, mut uses_pool) = (None::<Module>, false);
         for (source, entry) in &self.modules {
             let renames = take_blob_names(*source);
@@ -116,20 +115,7 @@ impl<'o> Lowered<'o> {
             for global in module.globals().into_iter().filter(|global| global.is_defined()) {
                 global.forget_address();
             }
-            let [call, scratch_bytes, supported] =
-                ["call", "scratch_bytes", "supported"].map(|suffix| format!("{}_{suffix}", entry.name));
-            for name in [&call, &scratch_bytes, &supported] {
-                ensure!(
-                    module.symbol(name).is_none(),
-                    "the module already uses the name `{name}`; choose another --name"
-                );
-            }
-            module.symbol("hloc_entry").context("the generated code has no entry")?.rename(&call);
-            module.define_getter(&scratch_bytes, machine.pointer_bits(), entry.scratch_bytes);
-            module.set_target(&backend.target);
-            let test = runtime::supported(context, machine, &supported)?;
-            test.set_target(&backend.target);
-            module.link(test)?;
+            runtime::add_c_interface(context, backend, &module, entry)?;
             match &whole {
                 Some(whole) => whole.link(module)?,
                 None => whole = Some(module),

@@ -71,6 +71,8 @@ static void *agrees(void *pool) {
 int main(void) {
   for (int i = 0; i < N; i++) a[i] = 1.0f / (1 + i % 97);
   model_run(a, a, expected, aligned_alloc(64, MODEL_SCRATCH_BYTES / 64 * 64 + 64), NULL);
+  if (model_run(a, a, expected, NULL, NULL) != HLOC_BAD_SCRATCH) return 3;
+  if (model_run(a, a, expected, (char *)a + 1, NULL) != HLOC_BAD_SCRATCH) return 3;
   hloc_pool own = {sizeof own, 100, NULL, backwards};
   agrees(&own);
 

@@ -4,6 +4,7 @@ mod bench;
 mod compile;
 mod completions;
 mod derivative_flags;
+mod doctor;
 mod expectations;
 pub mod flags;
 mod inspect;
@@ -12,10 +13,12 @@ mod opt;
 mod process;
 pub mod report;
 mod run;
+mod setup;
 mod targets;
 
 use anyhow::Result;
 use clap::{ArgAction, Parser, Subcommand};
+use std::sync::LazyLock;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,11 +26,14 @@ Examples:
   hloc compile loss.mlir --grad 0,1 -o libloss.so
   hloc run loss.mlir --grad 0,1 --input in.npz --output out.npz";
 
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (LLVM ", env!("HLOC_LLVM_VERSION"), ", Enzyme 0.0.16)");
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    let (hloc, llvm) = (env!("CARGO_PKG_VERSION"), env!("HLOC_LLVM_VERSION"));
+    format!("{hloc} (LLVM {llvm}, Enzyme {})", hloc_differentiate::enzyme::VERSION)
+});
 
 /// An ahead-of-time compiler from StableHLO to object files, with gradients
 #[derive(Parser)]
-#[command(name = "hloc", version = VERSION, after_help = EXAMPLES)]
+#[command(name = "hloc", version = VERSION.as_str(), after_help = EXAMPLES)]
 struct Cli {
     /// Show each stage and its time; twice, each pass and its decisions
     #[arg(short, long, global = true, action = ArgAction::Count)]
@@ -52,6 +58,10 @@ enum Command {
     Opt(opt::Args),
     /// List the targets and what each still needs here, or one target's CPUs
     Targets(targets::Args),
+    /// Install an outside tool at its pinned version
+    Setup(setup::Args),
+    /// Try the compiler and each outside tool
+    Doctor,
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -65,6 +75,8 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Bench(args) => bench::run(args),
         Command::Opt(args) => opt::run(args),
         Command::Targets(args) => targets::run(args),
+        Command::Setup(args) => setup::run(args),
+        Command::Doctor => doctor::run(),
         Command::Completions(args) => completions::run(args),
     }
 }

@@ -35,11 +35,6 @@ pub(super) fn run_to_exit(command: impl FnOnce() -> i32 + Send) -> ! {
         report_fault(&format!("{message} ({})", info.location().map(ToString::to_string).unwrap_or_default()));
     }));
     watch_signals();
-    // SAFETY: sets a tunable. By default a thread's heap grows by a system call for every few pages.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::mallopt(libc::M_TOP_PAD, 16 << 20);
-    }
     crate::with_big_stack(|| exit(panic::catch_unwind(AssertUnwindSafe(command)).unwrap_or(INTERNAL_ERROR)))
 }
 
@@ -137,6 +132,6 @@ fn write_reproducer(cause: &str) -> io::Result<PathBuf> {
     let script =
         format!("here=$(cd \"$(dirname \"$0\")\" && pwd)\ncd {start}\nexec \"${{HLOC:-hloc}}\" {}\n", words.join(" "));
     fs::write(folder.path().join("reproduce.sh"), script)?;
-    fs::write(folder.path().join("failure.txt"), format!("hloc {}\n{cause}\n", super::VERSION))?;
+    fs::write(folder.path().join("failure.txt"), format!("hloc {}\n{cause}\n", *super::VERSION))?;
     Ok(folder.keep())
 }

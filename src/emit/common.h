@@ -5,6 +5,7 @@
 
 /* What a call returns. */
 #define HLOC_OK 0
+#define HLOC_BAD_SCRATCH 1 /* null, or not aligned; nothing was written */
 
 /* Fill one in to bring your own threads. */
 typedef struct hloc_pool {

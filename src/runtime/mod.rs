@@ -1,13 +1,42 @@
 //! The code that goes into users' programs beside a model. It is kept as LLVM IR, so every target gets it.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use crate::llvm::module::{Context, Module};
+use crate::interface::EntryPoint;
+use crate::llvm::module::{Context, Linkage, Module};
 use crate::llvm::object::Backend;
 use crate::target::{Arch, Machine, Os, features};
 
+/// Wraps a module's `hloc_entry` in `NAME_call`, and adds `NAME_scratch_bytes` and `NAME_supported`.
+pub(crate) fn add_c_interface<'c>(
+    context: &'c Context,
+    backend: &Backend,
+    module: &Module<'c>,
+    entry: &EntryPoint,
+) -> Result<()> {
+    let names = ["call", "scratch_bytes", "supported", "program"].map(|suffix| format!("{}_{suffix}", entry.name));
+    for name in &names {
+        ensure!(module.symbol(name).is_none(), "the module already uses the name `{name}`; choose another --name");
+    }
+    let [call, scratch_bytes, test, program] = &names;
+    module.redirect("hloc_entry", program);
+    module.define_getter(scratch_bytes, backend.machine.pointer_bits(), entry.scratch_bytes);
+    module.set_target(&backend.target);
+
+    let wrapper = context.parse(include_str!("call.ll"))?;
+    wrapper.define_integer("scratch_bytes", entry.scratch_bytes);
+    wrapper.redirect("hloc_entry", program);
+    wrapper.redirect("hloc_call", call);
+    for addition in [wrapper, supported(context, backend.machine, test)?] {
+        addition.set_target(&backend.target);
+        module.link(addition)?;
+    }
+    module.symbol(program).expect("the generated code has an entry").set_linkage(Linkage::Internal);
+    Ok(())
+}
+
 /// A module that defines `int32_t name(void)`, which tests the CPU.
-pub(crate) fn supported<'c>(context: &'c Context, machine: &Machine, name: &str) -> Result<Module<'c>> {
+fn supported<'c>(context: &'c Context, machine: &Machine, name: &str) -> Result<Module<'c>> {
     let text = match (machine.arch, machine.os) {
         _ if features::required(machine).is_empty() => "",
         (Arch::X86_64, _) => include_str!("supported_x86_64.ll"),

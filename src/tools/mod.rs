@@ -9,12 +9,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs};
 
-/// Where `hloc setup` installs.
-pub fn home() -> PathBuf {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let data = || variable("XDG_DATA_HOME").unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".local/share"));
-    variable("HLOC_HOME").unwrap_or_else(|| data().join("hloc"))
-}
+pub use hloc_differentiate::enzyme::home;
 
 pub fn on_path(name: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
