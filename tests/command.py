@@ -18,12 +18,14 @@ func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
 }
 """
 
-# Large enough to go to the pool.
+# Large enough to go to the pool, with a product that needs scratch.
 MATMUL = """
 func.func @main(%a: tensor<256x256xf32>, %b: tensor<256x256xf32>) -> tensor<256x256xf32> {
   %0 = stablehlo.dot_general %a, %b, contracting_dims = [1] x [0]
       : (tensor<256x256xf32>, tensor<256x256xf32>) -> tensor<256x256xf32>
-  return %0 : tensor<256x256xf32>
+  %1 = stablehlo.dot_general %0, %0, contracting_dims = [1] x [0]
+      : (tensor<256x256xf32>, tensor<256x256xf32>) -> tensor<256x256xf32>
+  return %1 : tensor<256x256xf32>
 }
 """
 

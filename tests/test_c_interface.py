@@ -63,7 +63,7 @@ static void backwards(void *context, uint32_t count, void (*task)(void *, uint32
 static void *agrees(void *pool) {
   float *c = malloc(sizeof a);
   void *scratch = aligned_alloc(64, MODEL_SCRATCH_BYTES / 64 * 64 + 64);
-  for (int i = 0; i < 10; i++)
+  for (int i = 0; i < 4; i++)
     if (model_run(a, a, c, scratch, pool) || memcmp(c, expected, sizeof a)) exit(2);
   return NULL;
 }
