@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::flags::{ProgramFlags, thread_range};
 use super::report::render;
 use crate::interface::{EntryPoint, Slot};
-use crate::{Options, entry, pipeline, work};
+use crate::{Options, entry, pipeline, pjrt, work};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,11 +46,16 @@ struct Report {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    if pjrt::is_executable(&args.program.file) {
+        let description = pjrt::Stored::read(&args.program.file)?.describe()?;
+        let text = if args.json { description.to_json()? } else { description.to_string() };
+        return Ok(out.write_all(text.as_bytes())?);
+    }
     let mut options = args.program.options()?;
     options.max_threads = args.max_threads.unwrap_or(options.max_threads);
     let _context = Context::new();
     let report = Report::of(pipeline::read(args.program.source()?)?, &options)?;
-    let mut out = std::io::stdout().lock();
     match args.json {
         true => writeln!(out, "{:#}", report.json(&options))?,
         false => report.write(&mut out, &options)?,

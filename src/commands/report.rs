@@ -65,29 +65,17 @@ fn excerpt(position: &Position) -> Option<String> {
         }
         None => return None,
     };
-    let bytes = as_utf8(&bytes)?;
-    let line = bytes.split(|&byte| byte == b'\n').nth((position.line as usize).checked_sub(1)?)?.trim_ascii_end();
+    let text = hloc_dialects::read::decode_text(&bytes);
+    if text.bytes().take(256).any(|byte| byte == 0) {
+        return None;
+    }
+    let line = text.as_bytes().split(|&byte| byte == b'\n').nth((position.line as usize).checked_sub(1)?)?.trim_ascii_end();
     let column = (position.column as usize).saturating_sub(1).min(line.len());
     let (start, end) = (column.saturating_sub(CONTEXT_BYTES), line.len().min(column + CONTEXT_BYTES));
     let part = |bytes| printable(&String::from_utf8_lossy(bytes));
     let before = format!("{}{}", if start > 0 { "..." } else { "" }, part(&line[start..column]));
     let after = format!("{}{}", part(&line[column..end]), if end < line.len() { "..." } else { "" });
     Some(format!("{before}{after}\n{:>1$}\n", "^", before.chars().count() + 1))
-}
-
-/// The text without its byte-order mark; `None` for bytecode.
-fn as_utf8(bytes: &[u8]) -> Option<Cow<'_, [u8]>> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        Some(Cow::Owned(String::from_utf16_lossy(&units).into_bytes()))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] => Some(Cow::Borrowed(rest)),
-        _ if bytes.iter().take(256).any(|&byte| byte == 0) => None,
-        _ => Some(Cow::Borrowed(bytes)),
-    }
 }
 
 pub(super) fn start_logging(verbosity: u8) {

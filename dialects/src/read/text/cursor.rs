@@ -345,7 +345,7 @@ impl<'a> Cursor<'a> {
     /// Skips to the end of an op of unknown syntax: its location, or else the end of its line, unless brackets or
     /// punctuation carry it on.
     pub fn skip_statement(&mut self) -> Parsed<()> {
-        let mut last = 0;
+        let (mut last, mut has_types) = (0, false);
         loop {
             let end = self.at;
             let next = self.peek();
@@ -355,7 +355,11 @@ impl<'a> Cursor<'a> {
                 || ["ins", "outs", "else", "attributes"].iter().any(|word| self.sees(word));
             let new_line = self.since(end).contains(['\n', '\r']);
             let is_over = self.at_end() || matches!(next, b')' | b']' | b'}') || { *self }.eat_all(&["loc", "("]);
-            if is_over || new_line && !carried {
+            // On one line, the next op begins where a value or an op's name follows a finished type.
+            let names_op = |word: &str| word.contains('.') || matches!(word, "return" | "call");
+            let starts_op = has_types && !b",:=-!#@^".contains(&last) && (next == b'%' || { *self }.word().is_some_and(names_op));
+            has_types |= next == b':';
+            if is_over || starts_op || new_line && !carried {
                 self.at = end;
                 return Ok(());
             }
