@@ -88,7 +88,7 @@ def test_refusals_are_located_and_cheap(kind):
 
 def test_scratch_must_fit_the_address_space():
     write("f.mlir", computed("tensor<1000000000xf32>"))
-    message = hloc("compile", "f.mlir", "-O0", "-o", "f.o", "--target", "armv7-unknown-linux-gnueabihf", status=1)
+    message = hloc("compile", "f.mlir", "-O0", "-o", "f.o", "--target", "wasm32-unknown-unknown", status=1)
     assert "scratch" in message.stderr
 
 

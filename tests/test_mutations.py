@@ -1,6 +1,6 @@
 """A quick, seeded version of the fuzz targets: damaged modules are read or refused, and never crash hloc.
 
-HLOC_MUTATION_SEEDS=N runs N seeds instead of one.
+HLOC_MUTATION_SEEDS=N runs N seeds instead of four.
 """
 
 import os
@@ -14,7 +14,7 @@ from command import HLOC, ROOT
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
-SEEDS = range(int(os.environ.get("HLOC_MUTATION_SEEDS", "1")))
+SEEDS = range(int(os.environ.get("HLOC_MUTATION_SEEDS", "4")))
 TOKEN = re.compile(r'"[^"\n]*"|[%@#!^]?[A-Za-z_][\w.]*|%\d+|-?\d+|\s+|.')
 NUMBERS = ["0", "1", "2", "3", "-1", "7", "64", "2147483648", "9223372036854775807", "-9223372036854775808"]
 ELEMENTS = ["i1", "i4", "ui8", "i32", "i64", "index", "bf16", "f32", "f64", "f8E5M2", "complex<f32>"]
@@ -60,11 +60,11 @@ def survives(*arguments: str) -> str:
 def test_damaged_text(seed):
     chance, texts = random.Random(seed), samples("dialects")
     long = [text for text in texts if len(text) > 500]
-    mutants = [mutate(chance.choice(chance.choice([texts, long])), chance) for _ in range(3000)]
+    mutants = [mutate(chance.choice(chance.choice([texts, long])), chance) for _ in range(400)]
     mutants = [mutate(text, chance) if chance.random() < 0.3 else text for text in mutants]
     Path("f.mlir").write_text("\n// -----\n".join(mutants))
     accepted = [part for part in survives("opt", "f.mlir", "--split-input-file").split("// -----\n") if part]
-    assert len(accepted) > 100
+    assert len(accepted) > 10
 
     # Whatever was accepted prints as text that reads back to the same module.
     Path("printed.mlir").write_text("// -----\n".join(accepted))

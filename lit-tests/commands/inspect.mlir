@@ -1,6 +1,7 @@
 // RUN: hloc inspect %s | FileCheck %s
 // RUN: hloc inspect %s --json | FileCheck %s --check-prefix=JSON
 // RUN: hloc inspect %s --entry refused | FileCheck %s --check-prefix=REFUSED
+// RUN: hloc inspect %s --vjp 0 | FileCheck %s --check-prefix=TAPE
 // RUN: hloc inspect %s --entry open_loop | FileCheck %s --check-prefix=OPEN
 
 !M = tensor<8x8xf32>
@@ -27,6 +28,7 @@ func.func @main(%w: !M loc("weights")) -> !M {
   %zero = stablehlo.constant dense<0> : !I
   %two = stablehlo.constant dense<2> : !I
   %limit = stablehlo.constant dense<19> : !I
+  // TAPE: tape       2560 bytes (2.5 KiB) in 10 rows, for the loop at {{.*}}inspect.mlir:[[@LINE+1]]:10
   %0:2 = stablehlo.while(%i = %zero, %x = %w) : !I, !M cond {
     %more = stablehlo.compare LT, %i, %limit : (!I, !I) -> tensor<i1>
     stablehlo.return %more : tensor<i1>

@@ -11,7 +11,7 @@ struct Expectation<'a> {
     message: &'a str,
 }
 
-fn expectations(text: &str) -> Vec<Expectation<'_>> {
+fn expectations(text: &str, first_line: usize) -> Vec<Expectation<'_>> {
     let lines: Vec<&str> = text.lines().collect();
     let is_code = |index: &usize| !lines[*index].trim_start().starts_with("//");
     let parse = |index: usize| {
@@ -23,16 +23,21 @@ fn expectations(text: &str) -> Vec<Expectation<'_>> {
             "above" => (0..index).rfind(is_code)?,
             offset => index.checked_add_signed(offset.parse().ok()?)?,
         };
-        Some(Expectation { severity: severity.trim(), written: index as u32 + 1, line: line as u32 + 1, message })
+        Some(Expectation {
+            severity: severity.trim(),
+            written: (first_line + index) as u32,
+            line: (first_line + line) as u32,
+            message,
+        })
     };
     (0..lines.len()).filter_map(parse).collect()
 }
 
 /// The differences between `error` and what the comments in `text` expect. Notes need not be expected.
-pub fn mismatches(file: &str, text: &str, error: Option<&Error>) -> Vec<Error> {
+pub fn mismatches(file: &str, text: &str, first_line: usize, error: Option<&Error>) -> Vec<Error> {
     let mut problems = Vec::new();
     let mut is_expected = false;
-    for expected in expectations(text) {
+    for expected in expectations(text, first_line) {
         let fits = |message: &str, position: &Option<Position>| {
             message.contains(expected.message) && position.as_ref().is_some_and(|at| at.line == expected.line)
         };

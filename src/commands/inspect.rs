@@ -6,6 +6,7 @@ use std::io::Write;
 use anyhow::Result;
 use hloc_dialects::ir::{Attr, Context, Op, Type};
 use hloc_dialects::{Error, read};
+use hloc_differentiate::Tape;
 use serde_json::{Value, json};
 
 use super::flags::{ProgramFlags, thread_range};
@@ -40,6 +41,7 @@ struct Report {
     constant_bytes: i64,
     /// Known once shapes are fixed and derivatives expanded.
     work: Option<work::Work>,
+    tapes: Vec<Tape>,
     /// Present if the module compiles.
     entry: Option<EntryPoint>,
     unsupported: Vec<Error>,
@@ -98,6 +100,7 @@ impl Report {
     fn compile(&mut self, module: Op, options: &Options) -> Result<()> {
         let mut entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
         self.work = Some(work::count(module));
+        self.tapes = hloc_differentiate::tapes(module);
         pipeline::to_llvm_dialect(module, &mut entry, options)?;
         self.entry = Some(entry);
         Ok(())
@@ -131,6 +134,12 @@ impl Report {
             writeln!(out, "scratch    {}, with --max-threads {}", bytes(entry.scratch_bytes), options.max_threads)?;
         }
 
+        for tape in &self.tapes {
+            let place =
+                tape.position.as_ref().map(|at| format!(" at {}", at.to_string().escape_debug())).unwrap_or_default();
+            writeln!(out, "tape       {} in {} rows, for the loop{place}", bytes(tape.bytes as u64), tape.rows)?;
+        }
+
         writeln!(out, "\nops ({})", self.ops.values().sum::<usize>())?;
         let mut ops: Vec<_> = self.ops.iter().collect();
         ops.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
@@ -153,6 +162,7 @@ impl Report {
                 "column": at.map(|at| at.column),
             })
         };
+        let tape = |tape: &Tape| json!({ "bytes": tape.bytes, "rows": tape.rows, "line": tape.position.as_ref().map(|at| at.line) });
         json!({
             "function": self.function,
             "signature": { "arguments": types(&self.signature.0), "results": types(&self.signature.1) },
@@ -162,6 +172,7 @@ impl Report {
             "flops": self.work.map(|work| work.flops.round() as u64),
             "flops_is_lower_bound": self.work.map(|work| work.is_lower_bound),
             "constant_bytes": self.constant_bytes,
+            "tapes": self.tapes.iter().map(tape).collect::<Vec<_>>(),
             "ops": self.ops,
             "unsupported": self.unsupported.iter().map(problem).collect::<Vec<_>>(),
         })

@@ -156,13 +156,13 @@ fn parse_pipeline(text: &str, steps: &mut Vec<Step>) -> Result<()> {
     Ok(())
 }
 
-/// Each part of a split file, after as many empty lines as keep its line numbers.
-fn parts(text: &str) -> Vec<String> {
-    let mut parts = vec![String::new()];
+/// Each part of a split file, with the number of its first line.
+fn parts(text: &str) -> Vec<(String, usize)> {
+    let mut parts = vec![(String::new(), 1)];
     for (index, line) in text.split_inclusive('\n').enumerate() {
         match parts.last_mut() {
-            Some(part) if line.trim() != SPLIT_MARKER => part.push_str(line),
-            _ => parts.push("\n".repeat(index + 1)),
+            Some((part, _)) if line.trim() != SPLIT_MARKER => part.push_str(line),
+            _ => parts.push((String::new(), index + 2)),
         }
     }
     parts
@@ -173,20 +173,23 @@ pub fn run(args: Args) -> Result<()> {
     let mut steps = Vec::new();
     args.pipeline.0.iter().try_for_each(|text| parse_pipeline(text, &mut steps))?;
     let source = flags::read_source(&args.file)?;
-    let split = if args.split_input_file { parts(&read::decode_text(&source.bytes)) } else { Vec::new() };
-    let inputs =
-        if args.split_input_file { split.iter().map(String::as_bytes).collect() } else { vec![&*source.bytes] };
-
     let (mut printed, mut errors) = (Vec::new(), Vec::new());
-    for bytes in inputs {
-        let outcome = read::read(&source.name, bytes).and_then(|module| transform(module, &steps, &args));
+    let mut process = |module: hloc_dialects::Result<Op>, text: &str, first_line: usize| {
+        let outcome = module.and_then(|module| transform(module, &steps, &args));
         match args.verify_diagnostics {
-            true => {
-                errors.extend(expectations::mismatches(&source.name, &read::decode_text(bytes), outcome.as_ref().err()))
-            }
+            true => errors.extend(expectations::mismatches(&source.name, text, first_line, outcome.as_ref().err())),
             false => errors.extend(outcome.as_ref().err().cloned()),
         }
         printed.push(outcome.unwrap_or_default());
+    };
+    let whole =
+        if args.split_input_file || args.verify_diagnostics { read::decode_text(&source.bytes) } else { "".into() };
+    if args.split_input_file {
+        parts(&whole)
+            .into_iter()
+            .for_each(|(text, line)| process(read::read_part(&source.name, &text, line), &text, line));
+    } else {
+        process(read::read(&source.name, &source.bytes), &whole, 1);
     }
     let text = printed.join(&format!("{SPLIT_MARKER}\n"));
     match args.output.filter(|path| path.as_os_str() != "-") {

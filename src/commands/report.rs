@@ -69,7 +69,7 @@ fn excerpt(position: &Position) -> Option<String> {
     if text.bytes().take(256).any(|byte| byte == 0) {
         return None;
     }
-    let line = text.as_bytes().split(|&byte| byte == b'\n').nth((position.line as usize).checked_sub(1)?)?.trim_ascii_end();
+    let line = text.lines().nth((position.line as usize).checked_sub(1)?)?.as_bytes().trim_ascii_end();
     let column = (position.column as usize).saturating_sub(1).min(line.len());
     let (start, end) = (column.saturating_sub(CONTEXT_BYTES), line.len().min(column + CONTEXT_BYTES));
     let part = |bytes| printable(&String::from_utf8_lossy(bytes));

@@ -5,7 +5,11 @@ use std::borrow::Cow;
 /// The text in `bytes`: UTF-8, or UTF-16 as PowerShell's `>` writes it, with or without a byte-order mark.
 /// Bytes of a legacy code page can only be in comments and names, so they are read as Latin-1.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let text = decode_characters(bytes);
+    let mut text = decode_characters(bytes);
+    // Text pasted from a web page has no-break spaces.
+    if text.contains('\u{a0}') {
+        text = Cow::Owned(text.replace('\u{a0}', " "));
+    }
     let is_classic_mac = text.contains('\r') && !text.contains('\n');
     if is_classic_mac { Cow::Owned(text.replace('\r', "\n")) } else { text }
 }

@@ -33,7 +33,12 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Op> {
 
 /// Each op's location is its place in `text`, fused with any that the text gives.
 pub fn read_text(name: &str, text: &str) -> Result<Op> {
-    finish(text::parse(name, text)?)
+    read_part(name, text, 1)
+}
+
+/// Reads a part of a file, which starts at the line `first_line`.
+pub fn read_part(name: &str, text: &str, first_line: usize) -> Result<Op> {
+    finish(text::parse(name, text, first_line)?)
 }
 
 fn finish(module: Op) -> Result<Op> {

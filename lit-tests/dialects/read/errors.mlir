@@ -9,6 +9,14 @@ func.func @f(%x: tensor<4xf32>) {
 
 // -----
 
+func.func @f(%x: index) {
+  // expected-error @+1 {{no op has this many results}}
+  %0 = arith.addi %x, %x#2147483648 : index
+  return
+}
+
+// -----
+
 func.func @f(%x: tensor<4xf32>) {
   // expected-error @+1 {{%x has type tensor<4xf32>, but is used here as tensor<2x3xf32>}}
   %0 = stablehlo.negate %x : tensor<2x3xf32>

@@ -46,8 +46,7 @@ impl<'a> Cursor<'a> {
             match self.byte(self.at) {
                 b' ' | b'\t' | b'\n' | b'\r' | 0x0C => self.at += 1,
                 b'/' if self.byte(self.at + 1) == b'/' => self.skip_line(),
-                // Text pasted from a web page has no-break spaces; joined files have a byte-order mark inside.
-                0xC2 if self.rest().starts_with('\u{a0}') => self.at += 2,
+                // Files that were joined have a byte-order mark inside.
                 0xEF if self.rest().starts_with('\u{feff}') => self.at += 3,
                 _ => return self.at,
             }
@@ -144,15 +143,11 @@ impl<'a> Cursor<'a> {
         self.at += 1;
         while continues_word(self.byte(self.at))
             || self.byte(self.at) == b'-' && self.byte(self.at + 1) != b'>'
-            || sigil == b'%' && !self.byte(self.at).is_ascii() && !self.sees_no_break_space()
+            || sigil == b'%' && !self.byte(self.at).is_ascii()
         {
             self.at += 1;
         }
         if self.at == start + 1 { fault(start, format!("expected {what}")) } else { Ok(self.since(start)) }
-    }
-
-    fn sees_no_break_space(&self) -> bool {
-        (self.byte(self.at), self.byte(self.at + 1)) == (0xC2, 0xA0)
     }
 
     /// The digits at the cursor, without skipping space first.
@@ -281,7 +276,7 @@ impl<'a> Cursor<'a> {
             return self.string();
         }
         let start = self.at;
-        while continues_word(self.byte(self.at)) || !self.byte(self.at).is_ascii() && !self.sees_no_break_space() {
+        while continues_word(self.byte(self.at)) || !self.byte(self.at).is_ascii() {
             self.at += 1;
         }
         if self.at == start { self.expected("a symbol name") } else { Ok(self.since(start).to_owned()) }
@@ -357,7 +352,8 @@ impl<'a> Cursor<'a> {
             let is_over = self.at_end() || matches!(next, b')' | b']' | b'}') || { *self }.eat_all(&["loc", "("]);
             // On one line, the next op begins where a value or an op's name follows a finished type.
             let names_op = |word: &str| word.contains('.') || matches!(word, "return" | "call");
-            let starts_op = has_types && !b",:=-!#@^".contains(&last) && (next == b'%' || { *self }.word().is_some_and(names_op));
+            let starts_op =
+                has_types && !b",:=-!#@^".contains(&last) && (next == b'%' || { *self }.word().is_some_and(names_op));
             has_types |= next == b':';
             if is_over || starts_op || new_line && !carried {
                 self.at = end;

@@ -16,7 +16,10 @@ fn names_in(mut text: Cursor<'_>) -> Parsed<Vec<(&str, usize)>> {
     let (mut seen, mut names) = (FxHashSet::default(), Vec::new());
     while !text.at_end() {
         let (at, sigil) = (text.at, text.peek());
-        if !matches!(sigil, b'%' | b'#' | b'!') {
+        // MLIR makes room for as many results as a use such as `%a#2` implies.
+        if sigil == b'#' && (Cursor { at: at + 1, ..text }).digits().len() > 6 {
+            return fault(at, "no op has this many results");
+        } else if !matches!(sigil, b'%' | b'#' | b'!') {
             text.skip_token()?;
         } else if let Ok(name) = text.sigil_name(sigil, "")
             && seen.insert(name)

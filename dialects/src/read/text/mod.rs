@@ -31,6 +31,7 @@ type Named = (Vec<Value>, usize);
 struct Parser<'a> {
     text: Cursor<'a>,
     file: &'a str,
+    first_line: usize,
     line_starts: Vec<usize>,
     values: FxHashMap<&'a str, Named>,
     /// The names defined in the open regions, each with what it hides.
@@ -43,11 +44,12 @@ struct Parser<'a> {
     guessed: Vec<(&'a str, Loc)>,
 }
 
-pub fn parse(file: &str, text: &str) -> Result<Op> {
+pub fn parse(file: &str, text: &str, first_line: usize) -> Result<Op> {
     let newlines = memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1);
     let mut parser = Parser {
         text: Cursor::new(text),
         file,
+        first_line,
         line_starts: [0].into_iter().chain(newlines).collect(),
         values: FxHashMap::default(),
         defined: Vec::new(),
@@ -87,7 +89,7 @@ impl<'a> Parser<'a> {
 
     fn place(&self, offset: usize) -> Loc {
         let line = self.line_starts.partition_point(|&start| start <= offset);
-        Loc::file(self.file, line as u32, (offset - self.line_starts[line - 1] + 1) as u32)
+        Loc::file(self.file, (self.first_line + line - 1) as u32, (offset - self.line_starts[line - 1] + 1) as u32)
     }
 
     /// Parses something that may hold more of its kind.
