@@ -86,7 +86,7 @@ fn install_plugin(args: &Args, vendor: Vendor) -> Result<()> {
 
 fn install_python(args: &Args) -> Result<()> {
     let python = match enzyme::self_test() {
-        Ok(installation) if !args.force => installation.python,
+        Ok(installation) if !args.force && args.from.is_empty() => installation.python,
         _ => install_conda_packages(args, "python", &["python=3.12", "pip"], "bin/python3")?,
     };
     println!("Enzyme's Python is {}", python.display());
@@ -95,7 +95,7 @@ fn install_python(args: &Args) -> Result<()> {
 
 fn install_linker(args: &Args) -> Result<()> {
     let lld = match Linker::find(&Machine::new(None, None)?) {
-        Ok(Linker::Lld(lld)) if !args.force && lld.is_file() => lld,
+        Ok(Linker::Lld(lld)) if !args.force && args.from.is_empty() && lld.is_file() => lld,
         _ => install_conda_packages(args, "linker", &["lld=22"], "bin/lld")?,
     };
     println!("the linker is {}", lld.display());
