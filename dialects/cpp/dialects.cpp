@@ -3,6 +3,7 @@
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/IR/Dialect.h"
+#include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Transforms/InliningUtils.h"
@@ -64,6 +65,11 @@ struct TableDialect final : Dialect {
     allowUnknownTypes();
     allowUnknownOperations();
     addInterfaces<Inliner>();
+  }
+
+  Attribute parseAttribute(DialectAsmParser &parser, Type) const override {
+    MLIRContext *context = getContext();
+    return OpaqueAttr::get(StringAttr::get(context, getNamespace()), parser.getFullSymbolSpec(), NoneType::get(context));
   }
 
   llvm::unique_function<void(Operation *, OpAsmPrinter &)> getOperationPrinter(Operation *op) const override {

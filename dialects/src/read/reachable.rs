@@ -73,7 +73,11 @@ pub fn keep_reachable(module: Op, entries: &[Op]) -> Result<()> {
         return Err(unknown_op(unknown));
     }
     for op in kept.iter().flat_map(|function| function.walk()) {
-        if matches!(op.name(), "stablehlo.reduce" | "stablehlo.reduce_window") && op.body().argument(0).rank() > 0 {
+        if op.dialect() == "hloc" {
+            refuse!(op, "{} is internal to hloc, and only `hloc opt` takes it as input", op.name());
+        } else if matches!(op.name(), "stablehlo.reduce" | "stablehlo.reduce_window")
+            && op.body().argument(0).rank() > 0
+        {
             refuse!(op, "{} combines whole tensors in its body, and hloc compiles only scalar bodies", op.name());
         }
     }

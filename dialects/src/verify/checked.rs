@@ -47,7 +47,7 @@ pub fn types_fit(a: &[Type], b: &[Type]) -> bool {
     let fit = |(&a, &b): (&Type, &Type)| {
         a == b
             || matches!((a.as_tuple(), b.as_tuple()), (Some(a), Some(b)) if types_fit(&a, &b))
-            || matches!((a.shape(), b.shape()), (Some(a), Some(b)) if shapes_fit(&a, &b))
+            || matches!((shape_of(a), shape_of(b)), (Ok(a), Ok(b)) if shapes_fit(&a, &b))
     };
     a.len() == b.len() && a.iter().zip(b).all(fit)
 }

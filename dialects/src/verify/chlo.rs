@@ -1,10 +1,10 @@
 //! CHLO: special functions, implicitly broadcasting ops, `top_k`, `ragged_dot` and `scan`.
 
-use super::checked::{Checked, distinct_axes, shape_of, size_fits};
+use super::checked::{Checked, dims_fit, distinct_axes, shape_of, size_fits};
 use super::contraction::{contracted, dot_dims, precisions};
 use super::elementwise::{Domain, common_element, comparison, uniform};
 use super::{Verdict, require, shaping};
-use crate::ir::{DYNAMIC, Element, Shape, Type};
+use crate::ir::{DYNAMIC, Element, Shape};
 use crate::ops::BinaryOp;
 
 pub fn verify(op: &Checked, name: &str) -> Verdict {
@@ -14,8 +14,7 @@ pub fn verify(op: &Checked, name: &str) -> Verdict {
         "constant" => shaping::constant(op),
         "constant_like" => {
             let [like] = op.inputs()?;
-            op.required("value", "a number", |attr| (attr.ty() != Type::none()).then_some(()))?;
-            op.gives(&like.dims, op.output()?.element)
+            op.gives(&like.dims, op.required("value", "a number", |attr| attr.ty().as_element())?)
         }
         "top_k" => top_k(op),
         "ragged_dot" => ragged_dot(op),
@@ -99,7 +98,17 @@ fn ragged_dot(op: &Checked) -> Verdict {
         rhs.rank(),
     )?;
     let mut result = contracted(&lhs, &rhs, &dims)?;
-    let is_free = dims.lhs_free(lhs.rank()).contains(&ragged[0]);
+    // Group sizes are one vector, or one for each index of the axes that come before the ragged one in its class.
+    let free = dims.lhs_free(lhs.rank());
+    let class = if free.contains(&ragged[0]) { &free } else { &dims.lhs_contracting };
+    let outer = dims.lhs_batch.iter().chain(class).take_while(|&&axis| axis != ragged[0]).map(|&axis| lhs.dims[axis]);
+    let batched: Vec<i64> = outer.chain([count]).collect();
+    require!(
+        groups.rank() == 1 || dims_fit(&groups.dims, &batched),
+        "needs group sizes of {}",
+        groups.with_dims(&batched)
+    );
+    let is_free = free.contains(&ragged[0]);
     require!(
         grouped.len() == usize::from(is_free),
         "needs a group axis on the right just when the ragged axis is free"

@@ -1,6 +1,6 @@
 //! Ops that make a tensor from nothing, or rearrange one.
 
-use super::checked::{Checked, bounded, constant_ints, dims_fit, distinct_axes, shape_of, size_fits};
+use super::checked::{Checked, bounded, constant_ints, dims_fit, distinct_axes, is_quantized, shape_of, size_fits};
 use super::elementwise::{Domain, common_element};
 use super::{Verdict, require};
 use crate::ir::{Attr, DYNAMIC, Element, Shape};
@@ -8,7 +8,8 @@ use crate::ir::{Attr, DYNAMIC, Element, Shape};
 pub fn constant(op: &Checked) -> Verdict {
     let [] = op.inputs()?;
     let (value, result) = (op.required("value", "a dense constant", Attr::as_literal)?.shape(), op.output()?);
-    require!(value == result, "holds {value}, but its result is declared as {result}");
+    let is_storage = is_quantized(op.result(0).ty()) && value.dims == result.dims;
+    require!(value == result || is_storage, "holds {value}, but its result is declared as {result}");
     Ok(())
 }
 
@@ -50,8 +51,7 @@ pub fn broadcast(op: &Checked) -> Verdict {
     op.gives(&[sizes, operand.dims].concat(), operand.element)
 }
 
-fn broadcasts(op: &Checked, operand: &Shape) -> Verdict {
-    let result = op.output()?;
+fn broadcasts(op: &Checked, operand: &Shape, result: &Shape) -> Verdict {
     op.per_axis("broadcast_dimensions", operand.rank())?;
     for (from, to) in op.axes("broadcast_dimensions", result.rank())?.into_iter().enumerate() {
         let fits = operand.dims[from] == 1 || size_fits(operand.dims[from], result.dims[to]);
@@ -62,18 +62,19 @@ fn broadcasts(op: &Checked, operand: &Shape) -> Verdict {
 
 pub fn broadcast_in_dim(op: &Checked) -> Verdict {
     let [operand] = op.inputs()?;
-    broadcasts(op, &operand)
+    broadcasts(op, &operand, &op.output()?)
 }
 
 pub fn dynamic_broadcast_in_dim(op: &Checked) -> Verdict {
     let [operand, _] = op.inputs()?;
-    broadcasts(op, &operand)?;
+    output_shape(op, 1)?;
+    let declared = op.output()?;
+    broadcasts(op, &operand, &constant_ints(op.operand(1)).map_or(declared.clone(), |dims| declared.with_dims(&dims)))?;
     let mut known = Vec::new();
     for name in ["known_expanding_dimensions", "known_nonexpanding_dimensions"] {
         known.extend(op.optional_ints(name)?.unwrap_or_default().into_iter().map(|axis| axis as usize));
     }
-    distinct_axes("its known dimensions", &known, operand.rank())?;
-    output_shape(op, 1)
+    distinct_axes("its known dimensions", &known, operand.rank())
 }
 
 fn keeps_count(op: &Checked, operand: &Shape, result: &Shape) -> Verdict {
@@ -150,7 +151,9 @@ pub fn pad(op: &Checked) -> Verdict {
 pub fn dynamic_pad(op: &Checked) -> Verdict {
     let [operand, value, _, _, _] = op.inputs()?;
     let [low, high, interior] = [2, 3, 4].map(|index| index_vector(op, index, "each padding", operand.rank()));
-    let amounts = low?.zip(high?).zip(interior?).map(|((low, high), interior)| [low, high, interior]);
+    let interior = interior?;
+    require!(interior.iter().flatten().all(|&amount| amount >= 0), "has negative interior padding");
+    let amounts = low?.zip(high?).zip(interior).map(|((low, high), interior)| [low, high, interior]);
     padded(op, &operand, &value, amounts)
 }
 

@@ -58,3 +58,47 @@ func.func private @f() func.func private @f()
 
 // expected-error @+1 {{stablehlo.iota must be inside a function}}
 %0 = stablehlo.iota dim = 0 : tensor<4xf32>
+
+// -----
+
+func.func @f(%a: tensor<4xf32>) {
+  // expected-error @+1 {{needs replica_groups to hold each id from 0 up once}}
+  %0 = "stablehlo.all_gather"(%a) {all_gather_dim = 0, replica_groups = dense<1> : tensor<1x2xi64>}
+    : (tensor<4xf32>) -> tensor<8xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4xf32>) {
+  // expected-error @+1 {{needs 6 to be a whole number of parts of 4}}
+  %0 = "stablehlo.all_gather"(%a) {all_gather_dim = 0, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}
+    : (tensor<4xf32>) -> tensor<6xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4xf32>) {
+  // expected-error @+1 {{needs split_count to be the size of a group}}
+  %0 = "stablehlo.all_to_all"(%a) {split_dimension = 0, concat_dimension = 0, split_count = 4,
+    replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4xf32>) {
+  // expected-error @+1 {{needs distinct sources and distinct targets}}
+  %0 = "stablehlo.collective_permute"(%a) {source_target_pairs = dense<[[0, 1], [2, 1]]> : tensor<2x2xi64>}
+    : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4xf32>) {
+  // expected-error @+1 {{needs a token after its data}}
+  %0 = "stablehlo.outfeed"(%a) : (tensor<4xf32>) -> !stablehlo.token
+  return
+}

@@ -75,15 +75,21 @@ impl<'a> Parser<'a> {
         let mut ahead = self.text;
         ahead.expect("<")?;
         if ahead.peek() == b'"' {
+            let (at, before) = (ahead.at, self.text);
+            let hex = ahead.raw_string()?;
+            ahead.expect(">")?;
             self.text = ahead;
-            let hex = self.text.raw_string()?;
-            self.text.expect(">")?;
-            return from_bytes(&self.constant_shape()?, &decode_hex(hex, ahead.at)?, start);
+            match self.constant_type()?.shape() {
+                Some(shape) => return from_bytes(&shape, &decode_hex(hex, at)?, start),
+                None => self.text = before,
+            }
         }
         self.text.skip_brackets()?;
         let literal = self.text.since(start);
         let ty = self.constant_type()?;
-        if ty.element_type().as_element().is_none() {
+        // Ops of other dialects hold tensors of strings.
+        let is_strings = ty.element_type().to_string().starts_with('!') && literal.contains('"');
+        if ty.element_type().as_element().is_none() && !is_strings {
             return fault(start, format!("hloc cannot hold a constant of type {ty}"));
         }
         self.typed_literal(literal, start, ty)

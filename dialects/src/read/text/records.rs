@@ -43,10 +43,6 @@ impl Parser<'_> {
         let body = words.join(" ").replace("#mhlo.", "#stablehlo.");
         let attr = match kind {
             "" => Attr::opaque(dialect, &body),
-            "type_extensions" => Attr::opaque(
-                dialect,
-                &format!("bounds<{}>", body.trim_start_matches("bounds = ").trim_matches(['[', ']'])),
-            ),
             _ => Attr::opaque(dialect, &format!("{kind}<{body}>")),
         };
         if matches!(kind, "dot_algorithm" | "result_accuracy") && Record::from_attr(attr).is_none() {
