@@ -72,7 +72,7 @@ const EFFECT: &str = "
 
     check.expect_almost_eq check.expect_almost_eq_const check.expect_close check.expect_eq check.expect_eq_const
 
-    hloc.copy hloc.launch
+    hloc.branch hloc.copy hloc.launch
 ";
 
 /// Shardy's ops, which are read and carried along but not registered: MLIR keeps their attributes as text only so.

@@ -24,6 +24,8 @@ const FAMILIES: &[(&str, Emitter)] = &[
     ("fft", crate::fourier::emit),
     ("linalg", crate::linalg::emit),
     ("loop", crate::loops::emit),
+    ("scan", crate::scan::emit),
+    ("tiles", crate::loops::emit_tiles),
     ("sort", crate::sort::emit),
     // One line a family.
     ("dense", crate::dense::emit),
@@ -93,7 +95,11 @@ impl Frame {
 pub fn emit_kernels(module: Op) -> Result<()> {
     let unit = Unit::new(module);
     let mut emitted: FxHashMap<Vec<usize>, Vec<(&'static str, Attr)>> = FxHashMap::default();
-    for op in module.walk().into_iter().filter(|op| op.name() == "hloc.kernel") {
+    for op in module
+        .walk()
+        .into_iter()
+        .filter(|op| op.name() == "hloc.kernel" && op.parent().is_some_and(|outer| outer.name() != op.name()))
+    {
         let attrs = match emitted.entry(fingerprint(op)) {
             std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
             std::collections::hash_map::Entry::Vacant(new) => new.insert(emit(&unit, Kernel(op))?),
@@ -150,7 +156,12 @@ fn emit(unit: &Rc<Unit>, kernel: Kernel) -> Result<Vec<(&'static str, Attr)>> {
 fn describe(kernel: Kernel) -> String {
     let plumbing = ["constant", "broadcast_in_dim", "reshape", "convert", "slice", "iota"];
     let mut words: Vec<&str> = Vec::new();
-    for op in kernel.ops().into_iter().rev() {
+    for op in kernel
+        .ops()
+        .into_iter()
+        .flat_map(|op| if op.name() == "hloc.kernel" { Kernel(op).ops() } else { vec![op] })
+        .rev()
+    {
         let word = op.name().rsplit('.').next().unwrap_or_default();
         if !plumbing.contains(&word) && !words.contains(&word) {
             words.push(word);

@@ -12,6 +12,7 @@ mod loops;
 mod memory;
 pub mod number;
 pub mod scalar;
+mod scan;
 mod sort;
 
 use hloc_dialects::pass::{Pass, run_upstream};

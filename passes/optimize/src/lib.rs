@@ -12,6 +12,7 @@ mod regions;
 mod scans;
 mod simplify;
 mod small_dots;
+mod tiles;
 
 use hloc_dialects::pass::Pass;
 
@@ -22,11 +23,7 @@ const SIMPLIFY: Pass =
 pub const OPTIMIZE: &[Pass] = &[
     SIMPLIFY,
     dense::APPLY_WINOGRAD,
-    Pass {
-        name: "expand-cumulative-windows",
-        summary: "Compute running sums in linear time",
-        run: scans::expand_cumulative_windows,
-    },
+    Pass { name: "form-scan-kernels", summary: "Give each running sum a kernel", run: scans::form_scan_kernels },
     Pass {
         name: "expand-select-and-scatter",
         summary: "Rewrite select_and_scatter as a window and a scatter",
@@ -57,6 +54,7 @@ pub const OPTIMIZE: &[Pass] = &[
         run: multiply_add::form_multiply_adds,
     },
     Pass { name: "fuse-loops", summary: "Group all other ops into loop kernels", run: fuse::fuse_loops },
+    Pass { name: "tile-rows", summary: "Run sequences of loop kernels a few rows at a time", run: tiles::tile_rows },
 ];
 
 pub const PASSES: &[Pass] = OPTIMIZE;

@@ -234,6 +234,10 @@ impl Graph {
         self.nodes.len() - 1
     }
 
+    pub fn find(&self, node: Node, element: Element) -> Option<NodeId> {
+        self.node_ids.get(&(node, element)).copied()
+    }
+
     pub fn truth(&mut self, value: bool) -> NodeId {
         self.node(Node::Bits(value.into()), Element::I1)
     }

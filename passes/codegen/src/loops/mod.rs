@@ -10,21 +10,27 @@ mod index;
 mod nest;
 mod schedule;
 mod survey;
+mod tasks;
+mod transposed;
 mod values;
 mod writes;
 
 use hloc_dialects::Result;
-use hloc_dialects::ir::Value;
+use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::{Root, squeezed};
+use rustc_hash::FxHashMap;
 
-use crate::code::{Code, Pointer};
+use crate::code::Code;
 use crate::kernel::Frame;
-use index::Index;
-use nest::{Nest, combine, in_vectors};
+pub(crate) use nest::{combine, in_vectors};
 use schedule::Schedule;
 use survey::Survey;
-use values::Values;
+use tasks::{Stage, Storage, Tasks};
 use writes::Output;
+
+fn domain_of(kernel: Op, outputs: &[Output]) -> Vec<i64> {
+    kernel.ints_attr("domain").unwrap_or_else(|| squeezed(&outputs[0].root.space()))
+}
 
 pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     let (kernel, optimize) = (frame.kernel.0, b.target().optimize);
@@ -40,16 +46,55 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     // A tape is written before it is read, so it needs no first value.
     let is_unread = |root: Root| matches!(root, Root::Store(x) if x.defining_op().is_some_and(|op| op.attr("hloc.unread").is_some()));
     outputs.retain(|output| !output.root.space().contains(&0) && !is_unread(output.root));
-    let Some(first) = outputs.first() else { return Ok(()) };
-    let domain = kernel.ints_attr("domain").unwrap_or_else(|| squeezed(&first.root.space()));
+    if outputs.is_empty() {
+        return Ok(());
+    }
     let schedule = if optimize {
-        let (schedule, survey) = Schedule::tuned(&outputs, domain, b.target());
+        let (schedule, survey) = Schedule::tuned(&outputs, domain_of(kernel, &outputs), None, b.target());
         offer_buffers(frame, &outputs, &survey);
         schedule
     } else {
-        Schedule::plain(&outputs, domain)
+        Schedule::plain(&outputs, domain_of(kernel, &outputs))
     };
-    Run { frame, outputs: &outputs, schedule: &schedule }.emit(b);
+    let [operands, results] =
+        [&frame.operands, &frame.results].map(|list| list.iter().copied().map(Storage::Whole).collect());
+    Tasks::new(b, frame, &[Stage { outputs, schedule, operands, results }]).emit(b);
+    Ok(())
+}
+
+/// The `tiles` family: several loop kernels, run one after another on each tile of their first axis.
+pub fn emit_tiles(b: &Code, frame: &Frame) -> Result<()> {
+    let tiles = frame.kernel.0.int_attr("tiles").unwrap_or(1);
+    let kernels: Vec<Op> = frame.kernel.ops().into_iter().filter(|op| op.name() == "hloc.kernel").collect();
+    let (mut stages, mut work) = (Vec::new(), 0);
+    for &kernel in &kernels {
+        let outputs = Output::all(&kernel.body().returned(), true);
+        let (schedule, survey) = Schedule::tuned(&outputs, domain_of(kernel, &outputs), Some(tiles), b.target());
+        work += schedule.tasks_worth(&survey);
+        stages.push(Stage { outputs, schedule, operands: Vec::new(), results: Vec::new() });
+    }
+    let across_tiles = |stage: &Stage| stage.schedule.reduced.iter().any(|reduced| reduced[0]);
+    let tasks = work.min(tiles).min(if stages.iter().any(across_tiles) { schedule::PARTS } else { i64::MAX }).max(1);
+    let mut local: FxHashMap<Value, Storage> = FxHashMap::default();
+    let mut storage = |value: Value| match frame.result(value) {
+        Some(result) => Storage::Whole(result),
+        None if value.defining_op().is_none_or(|op| op.name() != "hloc.kernel") => {
+            Storage::Whole(frame.input(b, value))
+        }
+        None => *local.entry(value).or_insert_with(|| {
+            // The margins are for loads of whole rows, which may start or end a little outside.
+            let (count, line) = (value.shape().count() / tiles, 64 / value.element().bytes());
+            let pitch = (count + line - 1) / line * line + line;
+            let buffer = frame.workspace(b, value.element(), line + pitch * tasks.min(b.target().max_threads));
+            Storage::Tile { buffer: b.offset(buffer, line), count, pitch }
+        }),
+    };
+    for (stage, kernel) in stages.iter_mut().zip(kernels) {
+        stage.operands = kernel.operands().into_iter().map(&mut storage).collect();
+        stage.results = kernel.results().into_iter().map(&mut storage).collect();
+        stage.schedule.tasks = tasks;
+    }
+    Tasks::new(b, frame, &stages).emit(b);
     Ok(())
 }
 
@@ -62,83 +107,6 @@ fn offer_buffers(frame: &Frame, outputs: &[Output], survey: &Survey) {
             {
                 frame.may_reuse(output.results[0], operand);
             }
-        }
-    }
-}
-
-/// Shares a nest among tasks.
-struct Run<'a> {
-    frame: &'a Frame,
-    outputs: &'a [Output],
-    schedule: &'a Schedule,
-}
-
-impl Run<'_> {
-    fn nest(&self, b: &Code, results: Vec<Pointer>, share: Option<(Value, Value)>) -> Nest<'_> {
-        let values = Values::new(b, &self.frame.operands);
-        let at = vec![Index::constant(0); self.schedule.extents.len()];
-        Nest { values, schedule: self.schedule, outputs: self.outputs, results, share, at, sums: Default::default() }
-    }
-
-    fn emit(&self, b: &Code) {
-        let (frame, schedule) = (self.frame, self.schedule);
-        self.nest(b, frame.results.clone(), None).start_totals(b, false);
-        if schedule.has_partials() {
-            return self.emit_in_parts(b);
-        }
-        let is_shared = schedule.tasks.min(b.target().max_threads) > 1;
-        b.parallel(frame.pool, schedule.tasks, |b, task, tasks| {
-            let share = is_shared.then(|| b.share(schedule.loops[0].steps(), task, tasks));
-            self.nest(b, frame.results.clone(), share).emit_level(b, 0, 1);
-        });
-    }
-
-    /// Sums each fixed part of the outermost loop apart, then the parts in order, so threads cannot change the result.
-    fn emit_in_parts(&self, b: &Code) {
-        let (frame, parts, outer) = (self.frame, self.schedule.tasks, &self.schedule.loops[0]);
-        let mut partials = Vec::new();
-        for (output, reduced) in self.outputs.iter().zip(&self.schedule.reduced) {
-            if let (Root::Accumulate(op, combiner), true) = (output.root, reduced[outer.dim]) {
-                let shape = op.result(0).shape();
-                // Whole cache lines keep tasks out of each other's way.
-                let pitch = (shape.bytes() + 63) / 64 * 64 / shape.element.bytes();
-                partials.push((
-                    output.results[0],
-                    op,
-                    combiner,
-                    frame.workspace(b, shape.element, pitch * parts),
-                    pitch,
-                ));
-            }
-        }
-        b.parallel(frame.pool, parts, |b, task, tasks| {
-            let (first, last) = b.share(parts, task, tasks);
-            b.for_range(first, last, 1, |b, part| {
-                let mut results = frame.results.clone();
-                partials
-                    .iter()
-                    .for_each(|&(result, .., buffer, pitch)| results[result] = b.offset(buffer, b.mul(part, pitch)));
-                let mut nest = self.nest(b, results, Some(b.share(outer.steps(), part, b.index(parts))));
-                nest.start_totals(b, true);
-                nest.emit_level(b, 0, 1);
-            });
-        });
-        let mut values = Values::new(b, &frame.operands);
-        for (result, op, combiner, buffer, pitch) in partials {
-            let init = values.elements.of(op.operand(1), &[]);
-            let init = values.value(init);
-            in_vectors(b, buffer.element, op.result(0).shape().count(), |b, at, lanes| {
-                let total = b.fold_range((0, parts, 1), &[b.splat(init, lanes)], |b, part, total| {
-                    vec![combine(
-                        b,
-                        combiner,
-                        buffer.element,
-                        total[0],
-                        b.load(buffer, b.add(b.mul(part, pitch), at), lanes),
-                    )]
-                });
-                b.store(frame.results[result], at, total[0]);
-            });
         }
     }
 }

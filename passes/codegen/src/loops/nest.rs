@@ -12,7 +12,7 @@ use crate::code::{Code, Pointer, Variable, lanes_of};
 use crate::scalar;
 
 pub struct Nest<'a> {
-    pub values: Values<'a>,
+    pub values: Values,
     pub schedule: &'a Schedule,
     pub outputs: &'a [Output],
     /// Where each of the kernel's results goes: for a reduction in parts, this part's buffer.
@@ -21,6 +21,8 @@ pub struct Nest<'a> {
     pub share: Option<(Value, Value)>,
     /// The position along each dimension; 0 outside its loop.
     pub at: Vec<Index>,
+    /// The dimensions that one point covers several positions of, and how many.
+    pub unrolled: Vec<(usize, i64)>,
     /// For each output that accumulates in registers, one variable for each distinct address.
     pub sums: FxHashMap<usize, Vec<Variable>>,
 }
@@ -55,16 +57,12 @@ impl Nest<'_> {
     /// The level from which an output is reduced along every loop, so that it stays in registers.
     fn register_level(&self, output: usize) -> usize {
         let is_kept = |each: &super::schedule::Loop| !self.schedule.reduced[output][each.dim];
-        self.schedule.loops.iter().rposition(is_kept).map_or(0, |level| level + 1)
+        self.schedule.loops.iter().rposition(is_kept).map_or(0, |level| level + 1).max(self.schedule.is_tiled.into())
     }
 
     /// Whether an output's buffer holds running totals, and so must be filled first.
     fn totals_in_memory(&self, output: usize) -> bool {
         self.schedule.loops[..self.register_level(output)].iter().any(|each| self.schedule.reduced[output][each.dim])
-    }
-
-    fn is_partial(&self, output: usize) -> bool {
-        self.schedule.has_partials() && self.schedule.reduced[output][self.schedule.loops[0].dim]
     }
 
     fn accumulations(&self) -> Vec<(usize, Op, BinaryOp)> {
@@ -76,7 +74,7 @@ impl Nest<'_> {
     }
 
     fn initial(&mut self, b: &Code, output: usize, op: Op, combiner: BinaryOp) -> Value {
-        if self.is_partial(output) {
+        if self.schedule.is_partial(output) {
             return identity(b, combiner, op.result(0).element(), 1);
         }
         let init = self.values.elements.of(op.operand(1), &[]);
@@ -86,7 +84,7 @@ impl Nest<'_> {
     /// Fills the running totals of the outputs that are summed in parts, or of those that are not.
     pub fn start_totals(&mut self, b: &Code, partial: bool) {
         for (output, op, combiner) in self.accumulations() {
-            if self.totals_in_memory(output) && self.is_partial(output) == partial {
+            if self.totals_in_memory(output) && self.schedule.is_partial(output) == partial {
                 let (initial, to) =
                     (self.initial(b, output, op, combiner), self.results[self.outputs[output].results[0]]);
                 in_vectors(b, to.element, op.result(0).shape().count(), |b, at, lanes| {
@@ -96,14 +94,34 @@ impl Nest<'_> {
         }
     }
 
+    /// Fills one tile's rows of the running totals that have rows.
+    pub fn start_tile_totals(&mut self, b: &Code, tile: Value) {
+        for (output, op, combiner) in self.accumulations() {
+            if self.totals_in_memory(output) && !self.schedule.is_partial(output) {
+                let (initial, count) =
+                    (self.initial(b, output, op, combiner), op.result(0).shape().count() / self.schedule.extents[0]);
+                let to = b.offset(self.results[self.outputs[output].results[0]], b.mul(tile, count));
+                in_vectors(b, to.element, count, |b, at, lanes| b.store(to, at, b.splat(initial, lanes)));
+            }
+        }
+    }
+
+    /// Everything inside the outermost loop, for one of its steps.
+    pub fn emit_tile(&mut self, b: &Code, tile: Value) {
+        let counter;
+        (counter, self.at[0]) = self.values.elements.graph.counter(0, self.schedule.extents[0]);
+        self.values.open_loop(b, counter, tile);
+        self.emit_level(b, 1, 1);
+    }
+
     /// The points of the domain that the unrolled dimensions give at the current position.
     fn points(&mut self) -> Vec<Vec<Index>> {
-        let (schedule, unrolled) = (self.schedule, self.schedule.unrolled());
-        let extents: Vec<i64> = unrolled.iter().map(|&dim| schedule.extents[dim]).collect();
+        let schedule = self.schedule;
+        let (unrolled, extents): (Vec<usize>, Vec<i64>) = self.unrolled.iter().copied().unzip();
         let point = |flat: i64| {
             let mut at = self.at.clone();
             let own = self.values.elements.graph.unflatten(&Index::constant(flat), &extents);
-            unrolled.iter().zip(own).for_each(|(&dim, index)| at[dim] = index);
+            unrolled.iter().zip(own).for_each(|(&dim, index)| at[dim] = at[dim].shifted(index.offset));
             self.values.elements.reshaped(&at, &schedule.extents, &schedule.domain)
         };
         (0..extents.iter().product()).map(point).collect()
@@ -127,7 +145,10 @@ impl Nest<'_> {
         for piece in this_loop.cuts.windows(2) {
             let lanes = this_loop.lanes.min(self.schedule.extents[this_loop.dim] - piece[0] * this_loop.lanes);
             let graph = &mut self.values.elements.graph;
-            let ((counter, step), lane) = (graph.counter(piece[0], piece[1]), graph.lane(lanes));
+            let is_block = level + 1 < self.schedule.loops.len();
+            let ((counter, step), lane) =
+                (graph.counter(piece[0], piece[1]), graph.lane(if is_block { 1 } else { lanes }));
+            self.unrolled.push((this_loop.dim, if is_block { lanes } else { 1 }));
             self.at[this_loop.dim] = graph.add(&step.scaled(this_loop.lanes), &lane);
             let (start, end) = match self.share.filter(|_| level == 0) {
                 Some((start, end)) => (b.max(start, piece[0]), b.min(end, piece[1])),
@@ -138,6 +159,7 @@ impl Nest<'_> {
                 self.emit_level(b, level + 1, lanes);
                 self.values.close_loop();
             });
+            self.unrolled.pop();
         }
         self.at[this_loop.dim] = Index::constant(0);
         for (output, op, combiner) in opened {

@@ -1,6 +1,7 @@
 //! Chooses a loop kernel's loops: how the domain is cut, which loop runs in vectors, and what is peeled or threaded.
 
-use hloc_dialects::ops::Root;
+use hloc_dialects::ir::Op;
+use hloc_dialects::ops::{Kind, Root, squeezed};
 use hloc_dialects::target::Target;
 
 use super::index::Index;
@@ -12,18 +13,25 @@ const CODE_BUDGET: i64 = 1600;
 /// Vector instructions under which waking another thread costs more than it saves.
 const TASK_WORK: i64 = 12_000;
 /// A reduction across tasks is summed in this many parts, however many threads there are.
-const PARTS: i64 = 16;
+pub const PARTS: i64 = 16;
 const PARTIAL_BYTES: i64 = 128 << 10;
 
 pub struct Loop {
     pub dim: usize,
-    /// Points in one step: the vector width in the innermost loop, else 1.
+    /// Points in one step: lanes of a vector in the innermost loop, unrolled copies in any other.
     pub lanes: i64,
     /// The steps at which a separately compiled piece starts, and the end.
     pub cuts: Vec<i64>,
 }
 
 impl Loop {
+    /// What is left over after whole steps is a piece of its own.
+    fn new(dim: usize, extent: i64, lanes: i64) -> Self {
+        let mut cuts = vec![0, extent / lanes, (extent + lanes - 1) / lanes];
+        cuts.dedup();
+        Self { dim, lanes, cuts }
+    }
+
     pub fn steps(&self) -> i64 {
         self.cuts[self.cuts.len() - 1]
     }
@@ -37,36 +45,41 @@ pub struct Schedule {
     pub loops: Vec<Loop>,
     /// The most tasks that share the outermost loop.
     pub tasks: i64,
+    /// The outermost loop is over tiles, and is opened by whoever runs the stages.
+    pub is_tiled: bool,
     /// For each output and dimension, whether the output accumulates along it.
     pub reduced: Vec<Vec<bool>>,
 }
 
 impl Schedule {
     pub fn plain(outputs: &[Output], domain: Vec<i64>) -> Self {
-        let loops =
-            domain.iter().enumerate().map(|(dim, &extent)| Loop { dim, lanes: 1, cuts: vec![0, extent] }).collect();
+        let loops = domain.iter().enumerate().map(|(dim, &extent)| Loop::new(dim, extent, 1)).collect();
         Self {
             extents: domain.clone(),
             loops,
             tasks: 1,
+            is_tiled: false,
             reduced: vec![vec![false; domain.len()]; outputs.len()],
             domain,
         }
     }
 
     /// Also gives the survey that the choice rests on.
-    pub fn tuned(outputs: &[Output], domain: Vec<i64>, target: &Target) -> (Self, Survey) {
-        let (extents, survey) = recut(outputs, &domain);
+    pub fn tuned(outputs: &[Output], domain: Vec<i64>, tiles: Option<i64>, target: &Target) -> (Self, Survey) {
+        let (extents, survey) = recut(outputs, &domain, tiles);
         let along = |(output, writes): (&Output, &Vec<super::writes::Write>)| {
             let is_reduced =
                 |dim| matches!(output.root, Root::Accumulate(..)) && survey.stride(&writes[0].address, dim) == Some(0);
             (0..extents.len()).map(is_reduced).collect()
         };
         let reduced = outputs.iter().zip(&survey.writes).map(along).collect();
-        let mut schedule = Self { domain, extents, loops: Vec::new(), tasks: 1, reduced };
+        let mut schedule = Self { domain, extents, loops: Vec::new(), tasks: 1, is_tiled: tiles.is_some(), reduced };
+        schedule.loops.extend(tiles.map(|tiles| Loop::new(0, tiles, 1)));
         schedule.choose_loops(outputs, &survey, target);
         schedule.peel(&survey);
-        schedule.choose_tasks(outputs, &survey);
+        if tiles.is_none() {
+            schedule.choose_tasks(outputs, &survey);
+        }
         tracing::trace!(extents = ?schedule.extents, lanes = schedule.lanes(), tasks = schedule.tasks, "loop kernel");
         (schedule, survey)
     }
@@ -75,8 +88,14 @@ impl Schedule {
         self.loops.last().map_or(1, |innermost| innermost.lanes)
     }
 
-    pub fn unrolled(&self) -> Vec<usize> {
-        (0..self.extents.len()).filter(|&dim| self.loops.iter().all(|each| each.dim != dim)).collect()
+    /// The dimensions that have no loop, and their extents.
+    pub fn unrolled(&self) -> Vec<(usize, i64)> {
+        self.extents
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|&(dim, _)| self.loops.iter().all(|each| each.dim != dim))
+            .collect()
     }
 
     fn choose_loops(&mut self, outputs: &[Output], survey: &Survey, target: &Target) {
@@ -89,16 +108,33 @@ impl Schedule {
             let vectors = (extent + native - 1) / native;
             (vectors * (size + survey.shuffle_cost(dim, native.min(extent))) + 4 * horizontal) as f64 / extent as f64
         };
-        let best = (0..self.extents.len()).rev().min_by(|&a, &b| cost_per_point(a).total_cmp(&cost_per_point(b)));
+        let first = self.loops.len();
+        // Where a scatter's later update replaces an earlier one, the loops keep their order.
+        let in_order = outputs.iter().any(|output| matches!(output.root, Root::Scatter(op) if op.body().as_combiner().is_none_or(|combiner| !combiner.is_commutative())));
+        let is_allowed = |dim: &usize| !in_order || self.extents[dim + 1..].iter().product::<i64>() <= 4;
+        let best = (first..self.extents.len())
+            .filter(is_allowed)
+            .rev()
+            .min_by(|&a, &b| cost_per_point(a).total_cmp(&cost_per_point(b)));
         let Some(vector) = best else { return };
-        if points <= 16 && scalar_size(outputs, &self.domain, points) as f64 <= cost_per_point(vector) * points as f64 {
+        if points <= 16
+            && first == 0
+            && scalar_size(outputs, &self.domain, points) as f64 <= cost_per_point(vector) * points as f64
+        {
             return;
         }
         let behind: i64 = self.extents[vector + 1..].iter().product();
         let unroll = behind <= 4 || behind <= 12 && behind * size <= CODE_BUDGET / 4;
         let size = if unroll { size * behind } else { size };
-        let outer = (0..self.extents.len()).filter(|&dim| dim < vector || dim > vector && !unroll);
-        self.loops = outer.map(|dim| Loop { dim, lanes: 1, cuts: vec![0, self.extents[dim]] }).collect();
+        let outer = (first..self.extents.len()).filter(|&dim| dim < vector || dim > vector && !unroll);
+        // A transpose reads a cache line of each row at once.
+        let line = 64 / survey.main_element().bytes();
+        let is_crossed = |dim: &usize| {
+            native > 1 && self.extents[*dim] >= native && line * size <= CODE_BUDGET / 2 && survey.crosses(*dim, vector)
+        };
+        let crossed = outer.clone().find(is_crossed).filter(|_| !in_order);
+        let block = |dim: usize| if Some(dim) == crossed { line.min(self.extents[dim]) } else { 1 };
+        self.loops.extend(outer.map(|dim| Loop::new(dim, self.extents[dim], block(dim))).collect::<Vec<_>>());
 
         // Several registers at once hide the latency of a sum or a long polynomial.
         let accumulators = self.reduced.iter().filter(|reduced| reduced[vector]).count();
@@ -116,16 +152,19 @@ impl Schedule {
         }
         let lanes =
             if extent <= 2 * native && is_plain && native > 1 { extent } else { (native * registers).min(extent) };
-        let mut cuts = vec![0, extent / lanes, (extent + lanes - 1) / lanes];
-        cuts.dedup();
-        self.loops.push(Loop { dim: vector, lanes, cuts });
+        self.loops.push(Loop::new(vector, extent, lanes));
     }
 
     /// Cuts loops where a pad or concatenation changes its source, so that the pieces need no select.
     fn peel(&mut self, survey: &Survey) {
-        let mut size = survey.size() * self.unrolled().iter().map(|&dim| self.extents[dim]).product::<i64>();
         let innermost = self.loops.len().saturating_sub(1);
-        for (level, each) in self.loops.iter_mut().enumerate().rev() {
+        let copies = self
+            .unrolled()
+            .into_iter()
+            .map(|unrolled| unrolled.1)
+            .chain(self.loops[..innermost].iter().map(|each| each.lanes));
+        let mut size = survey.size() * copies.product::<i64>();
+        for (level, each) in self.loops.iter_mut().enumerate().skip(self.is_tiled.into()).rev() {
             let (steps, lanes) = (each.steps(), each.lanes);
             let breaks = survey.breaks(each.dim).into_iter().flat_map(|at| [at / lanes, (at + lanes - 1) / lanes]);
             // Outside the vector loop a thin border is not worth a copy of the code.
@@ -143,16 +182,21 @@ impl Schedule {
         }
     }
 
+    /// How many tasks the work would pay for.
+    pub fn tasks_worth(&self, survey: &Survey) -> i64 {
+        survey.work().saturating_mul(self.extents.iter().product()) / self.lanes().min(8) / TASK_WORK
+    }
+
     fn choose_tasks(&mut self, outputs: &[Output], survey: &Survey) {
-        let points: i64 = self.extents.iter().product();
-        let tasks = survey.work().saturating_mul(points) / self.lanes().min(8) / TASK_WORK;
+        let tasks = self.tasks_worth(survey);
         if tasks < 2 {
             return;
         }
         let can_share = |level: &usize| {
             let dim = self.loops[*level].dim;
             outputs.iter().zip(&self.reduced).all(|(output, reduced)| match output.root {
-                Root::Scatter(_) => false,
+                // With one index vector, no two updates meet.
+                Root::Scatter(op) => op.operand(op.result_count()).shape().count() == scatter_components(op).max(1),
                 Root::Accumulate(op, _) => !reduced[dim] || op.result(0).shape().bytes() * PARTS <= PARTIAL_BYTES,
                 _ => true,
             })
@@ -164,25 +208,31 @@ impl Schedule {
         if let Some(&level) = levels.iter().find(is_even).or(levels.first()) {
             self.loops[..=level].rotate_right(1);
             self.tasks = tasks.min(self.loops[0].steps());
-            if self.has_partials() {
+            if (0..outputs.len()).any(|output| self.is_partial(output)) {
                 self.tasks = 1 << self.tasks.min(PARTS).ilog2();
             }
         }
     }
 
     /// Whether an output is summed in parts, one for each fixed share of the outermost loop.
-    pub fn has_partials(&self) -> bool {
-        self.tasks > 1 && self.reduced.iter().any(|reduced| reduced[self.loops[0].dim])
+    pub fn is_partial(&self, output: usize) -> bool {
+        (self.tasks > 1 || self.is_tiled) && self.reduced[output][self.loops[0].dim]
     }
 }
 
+fn scatter_components(op: Op) -> i64 {
+    if let Kind::Scatter(scatter) = op.kind() { scatter.scatter_dims_to_operand_dims.len() as i64 } else { 0 }
+}
+
 /// Splits the loops whose counter is divided, then joins those that step through memory as one.
-fn recut(outputs: &[Output], domain: &[i64]) -> (Vec<i64>, Survey) {
-    let mut extents = domain.to_vec();
+fn recut(outputs: &[Output], domain: &[i64], tiles: Option<i64>) -> (Vec<i64>, Survey) {
+    let mut extents =
+        tiles.map_or(domain.to_vec(), |tiles| squeezed(&[&[tiles, domain[0] / tiles], &domain[1..]].concat()));
+    let first = usize::from(tiles.is_some());
     let mut survey = Survey::new(outputs, domain, &extents, true);
     for _ in 0..6 {
         let split = |(dividend, divisor): (&Index, i64)| {
-            (0..extents.len()).rev().find_map(|dim| {
+            (first..extents.len()).rev().find_map(|dim| {
                 let step = dividend.coefficient(survey.counters[dim]).abs();
                 let inner = (step != 0 && divisor % step == 0).then(|| divisor / step)?;
                 (inner > 1 && inner < extents[dim] && extents[dim] % inner == 0).then_some((dim, inner))
@@ -196,7 +246,7 @@ fn recut(outputs: &[Output], domain: &[i64]) -> (Vec<i64>, Survey) {
     let mut joined: Vec<i64> = Vec::new();
     for (dim, &extent) in extents.iter().enumerate() {
         match joined.last_mut() {
-            Some(last) if survey.can_join(dim - 1, extent) => *last *= extent,
+            Some(last) if dim > first && survey.can_join(dim - 1, extent) => *last *= extent,
             _ => joined.push(extent),
         }
     }

@@ -115,6 +115,12 @@ impl Survey {
         self.addresses().map(cost).sum()
     }
 
+    /// Whether some load has its lanes along `vector` far apart, but its neighbours along `dim` side by side.
+    pub fn crosses(&self, dim: usize, vector: usize) -> bool {
+        let is_far = |address: &Index| self.stride(address, vector).is_some_and(|stride| stride.abs() > 4);
+        self.addresses().any(|(address, written)| !written && is_far(address) && self.stride(address, dim) == Some(1))
+    }
+
     /// The element that should fill a vector register: the narrowest float, else the widest integer.
     pub fn main_element(&self) -> Element {
         let varying = self.elements.graph.nodes.iter().filter(|entry| !entry.variables.is_empty());

@@ -9,9 +9,9 @@ use super::index::{AtomId, Index};
 use crate::code::{Code, IntTest, Pointer, lanes_of, register_type};
 use crate::scalar;
 
-pub struct Values<'a> {
+pub struct Values {
     pub elements: Elements,
-    operands: &'a [Pointer],
+    operands: Vec<Pointer>,
     /// The end of each open loop body, outermost first, with the loop's counter.
     scopes: Vec<(Option<AtomId>, Code)>,
     nodes: FxHashMap<NodeId, Vec<Value>>,
@@ -21,8 +21,8 @@ pub struct Values<'a> {
     indices: FxHashMap<(Index, i64), Value>,
 }
 
-impl<'a> Values<'a> {
-    pub fn new(b: &Code, operands: &'a [Pointer]) -> Self {
+impl Values {
+    pub fn new(b: &Code, operands: Vec<Pointer>) -> Self {
         let (nodes, carries, atoms, indices) = Default::default();
         let mut elements = Elements::new(b.target().optimize);
         elements.has_fma = b.target().optimize && b.target().has_fma;
@@ -182,7 +182,10 @@ impl<'a> Values<'a> {
                     Source::Operand(operand) => self.operands[operand],
                     Source::Table(literal) => b.table(literal),
                 };
-                vec![self.load(b, pointer, count, &address)]
+                for (load, value) in self.load_with_neighbours(b, pointer, id) {
+                    self.nodes.entry(load).or_insert(vec![value]);
+                }
+                self.nodes.get(&id).cloned().unwrap_or_else(|| vec![self.load(b, pointer, count, &address)])
             }
             Node::Position(index) => vec![self.index_vector(b, &index, register_type(element, 1))],
             Node::NotNegative(index) => vec![b.ge(self.index_vector(b, &index, self.index_type(&index)), 0)],

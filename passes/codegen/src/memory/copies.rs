@@ -1,33 +1,70 @@
 //! `insert-copies`: makes every tie safe. An operand is copied first unless its buffer is this block's to overwrite
 //! and nothing else reads it from there on.
+//!
+//! A counted loop whose large carry cannot be computed in place, such as a stencil's, gets two trips in its body, so
+//! that two buffers take turns and neither is copied.
 
 use hloc_dialects::Result;
-use hloc_dialects::ir::{Attr, Op, Value};
+use hloc_dialects::ir::{Attr, Block, Op, Value};
 use hloc_dialects::ops::Builder;
 
-use super::{base, is_owned, last_reads, main_function, reads, ties};
+use super::branches::{hand_over_buffers, is_plain_branch};
+use super::chains::strays;
+use super::{base, is_owned, last_reads, main_function, occupants, reads, ties};
+
+/// A smaller carry is cheaper to copy than to double the loop for.
+const ALTERNATED_BYTES: i64 = 2048;
 
 pub fn insert_copies(module: Op) -> Result<()> {
-    for block in main_function(module)?.walk().into_iter().flat_map(Op::blocks) {
-        let ops = block.ops();
-        let last_read = last_reads(&ops);
-        for (position, &op) in ops.iter().enumerate() {
-            let tied = ties(op);
-            let mut read = if tied.is_empty() { Vec::new() } else { reads(op) };
-            for (_, operand) in tied {
-                let buffer = base(op.operand(operand));
-                let is_sole_read = read.iter().filter(|&&other| other == buffer).count() == 1;
-                if !(is_owned(block, buffer) && last_read[&buffer] == position && is_sole_read) {
-                    tracing::trace!(at = %op.loc(), operand, is_sole_read, "copying a tied operand");
-                    read[operand] = copy_before(op, op.operand(operand));
-                    op.set_operand(operand, read[operand]);
-                }
+    let main = main_function(module)?;
+    separate(main.body());
+    let wasteful: Vec<Op> = main.walk().into_iter().filter(|&op| copies_large_carry(op)).collect();
+    wasteful.into_iter().rev().for_each(double_body);
+    separate(main.body());
+    Ok(())
+}
+
+fn separate(block: Block) {
+    let ops = block.ops();
+    let mut last_read = last_reads(&ops);
+    for (position, mut op) in ops.into_iter().enumerate() {
+        if is_plain_branch(op) {
+            let ends: Vec<Option<usize>> = op.results().iter().map(|result| last_read.get(result).copied()).collect();
+            op = hand_over_buffers(op, |buffer| is_owned(block, buffer) && last_read.get(&buffer) == Some(&position));
+            last_read.extend(op.results().into_iter().zip(ends).filter_map(|(result, end)| Some((result, end?))));
+        }
+        let tied = ties(op);
+        let mut read = if tied.is_empty() { Vec::new() } else { reads(op) };
+        for (_, operand) in tied {
+            let buffer = base(op.operand(operand));
+            let is_sole_read = read.iter().filter(|&&other| other == buffer).count() == 1;
+            if !(is_owned(block, buffer) && last_read[&buffer] == position && is_sole_read) {
+                tracing::trace!(at = %op.loc(), operand, is_sole_read, "copying a tied operand");
+                read[operand] = copy_before(op, op.operand(operand));
+                op.set_operand(operand, read[operand]);
             }
         }
+        op.blocks().into_iter().for_each(separate);
     }
-    Ok(())
 }
 
 pub(super) fn copy_before(op: Op, value: Value) -> Value {
     Builder::before(op).op("hloc.copy", &[value], &[value.ty()], &[("reusable", Attr::ints(&[0, 0]))], &[]).result(0)
+}
+
+fn copies_large_carry(op: Op) -> bool {
+    if op.name() != "stablehlo.while" || op.int_attr("trips").is_none_or(|trips| trips < 4) || op.walk().len() > 200 {
+        return false;
+    }
+    let body = op.region(1).block();
+    strays(body, &occupants(body)).iter().any(|&(carry, _)| op.result(carry).shape().bytes() >= ALTERNATED_BYTES)
+}
+
+fn double_body(op: Op) {
+    let body = op.region(1).block();
+    if op.int_attr("trips").is_some_and(|trips| trips % 2 == 1) {
+        op.set_operands(&Builder::before(op).inline(body, &op.operands()));
+    }
+    body.terminator().set_operands(&Builder::before(body.terminator()).inline(body, &body.returned()));
+    op.remove_attr("trips");
 }

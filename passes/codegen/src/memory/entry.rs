@@ -22,8 +22,7 @@ struct Entry<'a> {
 pub fn emit_entry(module: Op) -> Result<()> {
     let main = main_function(module)?;
     for op in main.walk().into_iter().skip(1) {
-        let needs_place = matches!(op.name(), "hloc.launch" | "hloc.copy")
-            || matches!(op.kind(), Kind::While | Kind::If | Kind::Case);
+        let needs_place = matches!(op.name(), "hloc.launch" | "hloc.copy" | "hloc.branch" | "stablehlo.while");
         if needs_place && op.result_count() > 0 && op.attr("places").is_none() {
             refuse!(op, "the results of {} have no place yet; run plan-scratch first", op.name());
         } else if !needs_place && !matches!(op.kind(), Kind::Constant(_) | Kind::Reshape | Kind::Return) {
@@ -56,6 +55,9 @@ pub fn emit_entry(module: Op) -> Result<()> {
 fn place_of(value: Value) -> Option<Place> {
     let value = base(value);
     let owner = value.defining_op().or_else(|| value.block()?.parent_op())?;
+    if value.defining_op().is_none() && owner.name() == "hloc.branch" {
+        return place_of(owner.operand(value.index() + 1));
+    }
     Place::from_attr(*owner.attr("places")?.as_array()?.get(value.index())?)
 }
 
@@ -118,14 +120,13 @@ impl Entry<'_> {
                 };
                 b.while_loop(&[], condition, |b, _| self.emit_block(b, op.region(1).block()));
             }
-            Kind::If => {
-                b.if_else(
-                    self.scalar(b, op.operand(0)),
-                    |b| self.emit_block(b, op.body()),
-                    |b| self.emit_block(b, op.region(1).block()),
-                );
+            Kind::Other("hloc.branch") => {
+                let choice = self.scalar(b, op.operand(0));
+                // True takes the first branch.
+                let index =
+                    if op.operand(0).element().is_bool() { b.zext(b.not(choice), Type::integer(32)) } else { choice };
+                self.branch(b, index, &op.blocks(), 0);
             }
-            Kind::Case => self.branch(b, self.scalar(b, op.operand(0)), &op.blocks(), 0),
             _ => {}
         }
     }

@@ -3,6 +3,8 @@
 //! A `reshape` is another name for its operand's buffer. A *tie* is a result that continues an operand's buffer: a
 //! loop's carry, or the target of an update.
 
+mod branches;
+mod chains;
 mod copies;
 mod entry;
 mod offsets;
@@ -89,12 +91,22 @@ fn last_reads(ops: &[Op]) -> FxHashMap<Value, usize> {
         .collect()
 }
 
-fn is_loop_body(block: Block) -> bool {
-    block.parent_op().is_some_and(|op| op.name() == "stablehlo.while" && op.region(1).block() == block)
+/// For each value that a loop's body or a branch returns, the argument whose buffer it must end up in.
+fn occupants(block: Block) -> Vec<Option<Value>> {
+    let op = block.parent_op().expect("a block in an op");
+    let (tied, skipped) = (ties(op), op.operand_count() - block.argument_count());
+    let argument = |result: usize| tied.iter().find(|tie| tie.0 == result).map(|tie| block.argument(tie.1 - skipped));
+    (0..op.result_count()).map(argument).collect()
+}
+
+fn owns_arguments(block: Block) -> bool {
+    block
+        .parent_op()
+        .is_some_and(|op| op.name() == "hloc.branch" || op.name() == "stablehlo.while" && op.region(1).block() == block)
 }
 
 /// Whether `block` may write over a buffer once it has read it for the last time.
 fn is_owned(block: Block, value: Value) -> bool {
-    let is_writable = value.defining_op().map_or(is_loop_body(block), |op| op.name() != "stablehlo.constant");
+    let is_writable = value.defining_op().map_or(owns_arguments(block), |op| op.name() != "stablehlo.constant");
     is_writable && value.block() == Some(block)
 }

@@ -4,13 +4,14 @@
 //! or a loop's carry, if the value there before it is dead by then; otherwise it is copied there at the end.
 
 use hloc_dialects::ir::{Attr, Block, Op, Value};
-use hloc_dialects::ops::Kind;
+
 use hloc_dialects::{Result, refuse};
 use rustc_hash::FxHashMap;
 
+use super::chains::{Chain, Chains, may_overwrite, strays};
 use super::copies::copy_before;
 use super::offsets::{self, Buffer};
-use super::{base, is_owned, last_reads, main_function, pairs, ties};
+use super::{base, main_function, occupants, pairs};
 
 type BufferId = usize;
 
@@ -18,19 +19,7 @@ type BufferId = usize;
 #[derive(Clone, Copy)]
 struct Destination {
     buffer: BufferId,
-    /// The value that may be there on entry: a loop's argument, or an input aliased to the output.
     occupant: Option<Value>,
-}
-
-struct Chain {
-    first: Value,
-    last: Value,
-    /// Positions in the block: of the op that makes `first`, and of the last op that needs `last`.
-    start: usize,
-    end: usize,
-    buffer: Option<BufferId>,
-    /// The destination it lives in.
-    destination: Option<usize>,
 }
 
 #[derive(Default)]
@@ -55,7 +44,7 @@ pub fn plan_scratch(module: Op) -> Result<()> {
     planner.plan_block(main.body(), &outputs, false);
 
     let (places, bytes) = offsets::assign(&planner.buffers);
-    let limit = 1i64 << hloc_dialects::target::Target::of(module).pointer_bits.min(48) - 1;
+    let limit = 1i64 << (hloc_dialects::target::Target::of(module).pointer_bits.min(48) - 1);
     if bytes >= limit {
         refuse!(main, "the program needs {bytes} bytes of scratch, more than the target can address");
     }
@@ -75,64 +64,6 @@ pub fn plan_scratch(module: Op) -> Result<()> {
     Ok(())
 }
 
-/// Whether the op that makes `result` may write it over `old`.
-fn may_overwrite(result: Value, old: Value) -> bool {
-    let Some(op) = result.defining_op() else { return false };
-    let reusable = pairs(op, "reusable");
-    let mut readers = (0..op.operand_count()).filter(|&operand| base(op.operand(operand)) == old).peekable();
-    readers.peek().is_some() && readers.all(|operand| reusable.contains(&(result.index(), operand)))
-}
-
-/// The chains of one block.
-struct Chains {
-    all: Vec<Chain>,
-    of: FxHashMap<Value, usize>,
-    last_read: FxHashMap<Value, usize>,
-}
-
-impl Chains {
-    fn new(block: Block, ops: &[Op]) -> Self {
-        let mut chains = Self { all: Vec::new(), of: FxHashMap::default(), last_read: last_reads(ops) };
-        block
-            .arguments()
-            .into_iter()
-            .filter(|&argument| is_owned(block, argument))
-            .for_each(|argument| chains.add(argument, 0, None));
-        for (position, &op) in ops.iter().enumerate() {
-            let tied = ties(op);
-            for result in op.results().into_iter().filter(|&result| base(result) == result && is_owned(block, result)) {
-                let continued =
-                    tied.iter().find(|tie| tie.0 == result.index()).map(|tie| chains.of[&base(op.operand(tie.1))]);
-                chains.add(result, position, continued);
-            }
-        }
-        chains
-    }
-
-    fn add(&mut self, value: Value, position: usize, continued: Option<usize>) {
-        let end = self.last_read.get(&value).copied().unwrap_or(position);
-        let id = continued.unwrap_or_else(|| {
-            self.all.push(Chain { first: value, last: value, start: position, end, buffer: None, destination: None });
-            self.all.len() - 1
-        });
-        (self.all[id].last, self.all[id].end) = (value, end);
-        self.of.insert(value, id);
-    }
-
-    /// Whether the destination's occupant is out of the way when `chain` starts.
-    fn fits(&self, chain: usize, destination: Destination) -> bool {
-        let Some(occupant) = destination.occupant else { return true };
-        let last = self.of.get(&occupant).map_or(occupant, |&id| self.all[id].last);
-        let end = self.last_read.get(&last).copied().or((last != occupant).then(|| self.all[self.of[&last]].end));
-        let chain = &self.all[chain];
-        end.is_none_or(|end| end < chain.start || end == chain.start && may_overwrite(chain.first, last))
-    }
-
-    fn settle(&mut self, chain: usize, destination: usize, buffer: BufferId) {
-        (self.all[chain].buffer, self.all[chain].destination) = (Some(buffer), Some(destination));
-    }
-}
-
 impl Planner {
     fn add(&mut self, buffer: Buffer) -> BufferId {
         self.buffers.push(buffer);
@@ -140,7 +71,7 @@ impl Planner {
     }
 
     fn plan_block(&mut self, block: Block, destinations: &[Destination], in_loop: bool) {
-        let strays = self.strays(block, destinations);
+        let strays = strays(block, &destinations.iter().map(|destination| destination.occupant).collect::<Vec<_>>());
         let terminator = block.terminator();
         // A value that sits where another must go is first moved out of the way.
         let occupants: Vec<Value> = strays.iter().filter_map(|stray| destinations[stray.0].occupant).collect();
@@ -170,28 +101,6 @@ impl Planner {
         }
     }
 
-    /// The returned values that cannot be computed in their destination, each with the first value of its chain.
-    fn strays(&self, block: Block, destinations: &[Destination]) -> Vec<(usize, Value)> {
-        let mut chains = Chains::new(block, &block.ops());
-        let mut strays = Vec::new();
-        for (at, (&destination, value)) in destinations.iter().zip(block.returned()).enumerate() {
-            let chain = chains.of.get(&base(value)).copied();
-            let first = chain.map_or(base(value), |id| chains.all[id].first);
-            match chain {
-                Some(_) if destination.occupant == Some(first) => {}
-                Some(id)
-                    if first.defining_op().is_some()
-                        && chains.all[id].buffer.is_none()
-                        && chains.fits(id, destination) =>
-                {
-                    chains.settle(id, at, destination.buffer);
-                }
-                _ => strays.push((at, first)),
-            }
-        }
-        strays
-    }
-
     /// Gives each chain a buffer, last first, and hands it on to an operand that dies where the chain starts.
     fn share_buffers(&mut self, chains: &mut Chains, destinations: &[Destination]) {
         for id in (0..chains.all.len()).rev() {
@@ -202,7 +111,7 @@ impl Planner {
                 chain.buffer.is_none()
                     && chain.end == start
                     && may_overwrite(first, chain.last)
-                    && destination.is_none_or(|at| chains.fits(old, destinations[at]))
+                    && destination.is_none_or(|at| chains.fits(old, destinations[at].occupant))
             };
             let operands = first.defining_op().map(Op::operands).unwrap_or_default();
             if let Some(old) =
@@ -217,27 +126,20 @@ impl Planner {
     fn plan_op(&mut self, op: Op, in_loop: bool) -> (usize, usize) {
         self.clock += 1;
         let start = self.clock;
-        let into_results = |this: &Self, occupants: Option<Block>| -> Vec<Destination> {
-            let destination = |result: Value| Destination {
-                buffer: this.buffer_of[&result],
-                occupant: occupants.map(|body| body.argument(result.index())),
+        let is_loop = op.name() == "stablehlo.while";
+        for (at, block) in op.blocks().into_iter().enumerate() {
+            let destination = |(result, occupant)| Destination { buffer: self.buffer_of[&result], occupant };
+            let is_test = is_loop && at == 0;
+            let destinations: Vec<Destination> = if is_test {
+                Vec::new()
+            } else {
+                op.results().into_iter().zip(occupants(block)).map(destination).collect()
             };
-            op.results().into_iter().map(destination).collect()
-        };
-        match op.kind() {
-            Kind::While => {
-                self.plan_block(op.body(), &[], true);
-                self.plan_block(op.region(1).block(), &into_results(self, Some(op.region(1).block())), true);
-            }
-            Kind::If | Kind::Case => {
-                op.blocks().into_iter().for_each(|branch| self.plan_block(branch, &into_results(self, None), in_loop))
-            }
-            _ => {
-                if let Some(bytes) = op.int_attr("workspace").filter(|&bytes| bytes > 0) {
-                    let id = self.add(Buffer::workspace(bytes, start));
-                    self.workspaces.push((op, id));
-                }
-            }
+            self.plan_block(block, &destinations, in_loop || is_loop);
+        }
+        if let Some(bytes) = op.int_attr("workspace").filter(|&bytes| bytes > 0) {
+            let id = self.add(Buffer::workspace(bytes, start));
+            self.workspaces.push((op, id));
         }
         (start, self.clock)
     }

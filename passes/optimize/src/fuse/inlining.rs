@@ -41,8 +41,10 @@ struct Inliner {
     optimize: bool,
     evaluations: FxHashMap<Op, Vec<Evaluation>>,
     stored: FxHashSet<Op>,
-    /// Buffers that an op of this block updates in place.
-    updated: FxHashSet<Value>,
+    /// Buffers that an op of this block updates in place, and the position of the first that does.
+    updated: FxHashMap<Value, usize>,
+    /// The updated buffers that each value is computed from by fusable ops.
+    drawn_from: FxHashMap<Value, Vec<Value>>,
     recipes: FxHashMap<Value, Recipe>,
     /// Last op first.
     nodes: Vec<Node>,
@@ -58,10 +60,14 @@ fn count(value: Value) -> i64 {
 pub fn form_groups(block: Block, optimize: bool) -> Graph {
     let ops = block.ops();
     let kinds: Vec<Kind> = ops.iter().map(|op| op.kind()).collect();
-    let (evaluations, stored, updated, recipes, wanted) = Default::default();
-    let mut inliner = Inliner { optimize, evaluations, stored, updated, recipes, nodes: Vec::new(), wanted, block };
-    for (&op, kind) in ops.iter().zip(&kinds) {
-        inliner.updated.extend(targets(op, kind));
+    let (evaluations, stored, updated, drawn_from, recipes, wanted) = Default::default();
+    let mut inliner =
+        Inliner { optimize, evaluations, stored, updated, drawn_from, recipes, nodes: Vec::new(), wanted, block };
+    for (position, (&op, kind)) in ops.iter().zip(&kinds).enumerate().rev() {
+        inliner.updated.extend(targets(op, kind).into_iter().map(|target| (target, position)));
+    }
+    for (position, (&op, kind)) in ops.iter().zip(&kinds).enumerate() {
+        inliner.trace_sources(position, op, kind);
         if let Some(recipe) = inliner.recipe(op, kind) {
             inliner.recipes.insert(op.result(0), recipe);
         }
@@ -105,6 +111,28 @@ fn fan_in(op: Op, kind: &Kind, operand: usize) -> f64 {
 }
 
 impl Inliner {
+    /// An update that is computed from its own target must be complete before any of it is written.
+    fn trace_sources(&mut self, position: usize, op: Op, kind: &Kind) {
+        if !is_fusable(kind) || self.updated.is_empty() {
+            return;
+        }
+        let sources = |this: &Self, x: Value| {
+            let all = this.drawn_from.get(&x).into_iter().flatten().copied().chain([base(x)]);
+            all.filter(|source| this.updated.get(source).is_some_and(|&at| at >= position)).collect::<Vec<_>>()
+        };
+        let (targets, operands) = (targets(op, kind), op.operands());
+        if targets.is_empty() {
+            let all: FxHashSet<Value> = operands.into_iter().flat_map(|x| sources(self, x)).collect();
+            self.drawn_from.extend(op.results().into_iter().map(|result| (result, all.iter().copied().collect())));
+            return;
+        }
+        for &operand in &operands[targets.len()..] {
+            if sources(self, operand).iter().any(|source| targets.contains(source)) {
+                self.stored.extend(base(operand).defining_op());
+            }
+        }
+    }
+
     fn recipe(&self, op: Op, kind: &Kind) -> Option<Recipe> {
         let is_view = matches!(
             kind,
@@ -161,8 +189,10 @@ impl Inliner {
         if !self.optimize || !matches!(Root::of(result, true), Root::Store(_)) {
             return false;
         }
-        // A piece of a buffer that is updated in place is read before the update, not wherever it is used.
-        if op.operands().first().is_some_and(|&x| self.updated.contains(&base(x)) && count(result) < count(x)) {
+        // A piece of a buffer that is updated in place must be read before the update.
+        let update =
+            op.operands().first().filter(|&&x| count(result) < count(x)).and_then(|&x| self.updated.get(&base(x)));
+        if update.is_some_and(|&at| evaluations.iter().any(|evaluation| self.nodes[evaluation.group].position >= at)) {
             return false;
         }
         let times = evaluations.iter().map(|evaluation| evaluation.points).sum::<f64>() / count(result).max(1) as f64;
@@ -175,6 +205,8 @@ impl Inliner {
             _ if evaluations.len() > COPIES || !evaluations.iter().all(has_room) => false,
             Kind::Transpose { permutation } => times < 1.01 || permutation.last() == Some(&(permutation.len() - 1)),
             Kind::Pad(_) | Kind::Concatenate { .. } => times < 2.01,
+            // Rows of a table are as quick to fetch again as to read back.
+            Kind::Gather(gather) if gather.slice_sizes.last().is_some_and(|&row| row >= 16) => times <= 4.01,
             _ if times < 1.01 => true,
             _ => self.recipes.get(&result).is_some_and(|recipe| {
                 let is_worth_saving = count(result) >= 1024 || recipe.inputs.is_empty();

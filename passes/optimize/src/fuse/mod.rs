@@ -11,13 +11,13 @@ mod merging;
 mod ordering;
 
 use hloc_dialects::Result;
-use hloc_dialects::ir::{Attr, Block, Op, Value};
+use hloc_dialects::ir::{Attr, Block, Mapping, Op, Value};
 use hloc_dialects::ops::{Builder, Kind, Root, wrap_in_kernel};
 use hloc_dialects::target::Target;
 use rustc_hash::FxHashMap;
 
 use crate::regions::is_control_flow;
-use graph::{Graph, Group};
+use graph::Graph;
 
 /// Kernels in loops with at most this many points are inlined, so that their tensors stay in registers.
 const INLINED_POINTS: i64 = 64;
@@ -27,6 +27,12 @@ pub fn fuse_loops(module: Op) -> Result<()> {
     for function in module.functions() {
         let barriers = function.walk().into_iter().filter(|op| op.name() == "stablehlo.optimization_barrier");
         barriers.for_each(|op| op.replace_with(&op.operands()));
+        for op in function.walk().into_iter().filter(|op| optimize && op.name() == "stablehlo.while") {
+            let has_quiet_test = op.body().ops().into_iter().rev().skip(1).all(Op::is_pure);
+            if let Some(trips) = crate::simplify::trip_count(op).filter(|_| has_quiet_test) {
+                op.set_attr("trips", Attr::int(trips));
+            }
+        }
         function.blocks().into_iter().for_each(|block| fuse_block(block, optimize, false));
     }
     Ok(())
@@ -107,10 +113,11 @@ fn fuse_block(block: Block, optimize: bool, in_loop: bool) {
         merging::merge_groups(&mut graph);
     }
     let (old, terminator) = (block.ops(), block.terminator());
+    let mut replaced = Mapping::default();
     for id in ordering::order(&graph) {
         let node = &graph.nodes[id];
         match &node.group {
-            Some(group) => build_kernel(&graph, id, group, terminator, in_loop && optimize),
+            Some(_) => build_kernel(&graph, id, &mut replaced, in_loop && optimize),
             None => graph.ops[node.position].move_before(terminator),
         }
     }
@@ -118,7 +125,8 @@ fn fuse_block(block: Block, optimize: bool, in_loop: bool) {
     old.into_iter().rev().filter(|op| *op != terminator && !kept.contains(op)).for_each(Op::erase);
 }
 
-fn build_kernel(graph: &Graph, id: usize, group: &Group, terminator: Op, in_loop: bool) {
+fn build_kernel(graph: &Graph, id: usize, replaced: &mut Mapping, in_loop: bool) {
+    let (group, terminator) = (graph.nodes[id].group.as_ref().expect("a group"), graph.ops[graph.ops.len() - 1]);
     let ops: Vec<Op> = group.members.iter().map(|&position| graph.ops[position]).collect();
     let roots: Vec<Op> = group.roots.iter().map(|&position| graph.ops[position]).collect();
     let is_written =
@@ -140,8 +148,24 @@ fn build_kernel(graph: &Graph, id: usize, group: &Group, terminator: Op, in_loop
     let kernel = wrap_in_kernel(&b, "loop", &ops, &results);
     stand_ins.into_iter().for_each(|stand_in| stand_in.replace_with(&stand_in.operands()));
     kernel.set_attr("domain", Attr::ints(&group.domain));
+    let is_aligned = |operand: Value| {
+        let mut reads = graph.nodes[id]
+            .reads
+            .iter()
+            .filter(|read| *replaced.get(&read.value).unwrap_or(&read.value) == operand)
+            .peekable();
+        reads.peek().is_some() && reads.all(|read| read.aligned > 0)
+    };
+    let aligned: Vec<i64> =
+        (0..).zip(kernel.operands()).filter(|operand| is_aligned(operand.1)).map(|operand| operand.0).collect();
+    if !aligned.is_empty() {
+        kernel.set_attr("aligned", Attr::ints(&aligned));
+    }
     if in_loop && group.points <= INLINED_POINTS {
         kernel.set_attr("inline", Attr::unit());
     }
-    results.into_iter().zip(kernel.results()).for_each(|(old, new)| old.replace_uses_with(new));
+    for (old, new) in results.into_iter().zip(kernel.results()) {
+        old.replace_uses_with(new);
+        replaced.insert(old, new);
+    }
 }
