@@ -5,6 +5,7 @@
 
 pub mod arguments;
 pub mod arrays;
+mod check_grad;
 pub mod commands;
 pub mod emit;
 mod entry;

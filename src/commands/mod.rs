@@ -1,6 +1,7 @@
 //! The `hloc` command: one file for each subcommand, and what they share.
 
 mod bench;
+mod check_grad;
 mod compile;
 mod completions;
 mod derivative_flags;
@@ -48,6 +49,8 @@ enum Command {
     Compile(compile::Args),
     /// Compile a module and run it once
     Run(run::Args),
+    /// Compare a derivative with finite differences, and show the worst element
+    CheckGrad(check_grad::Args),
     /// Show a module's signature, op counts, FLOPs and scratch size, and all that is unsupported in it
     Inspect(inspect::Args),
     /// List the ops, types and custom calls that hloc compiles
@@ -70,6 +73,7 @@ fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Compile(args) => compile::run(args),
         Command::Run(args) => run::run(args),
+        Command::CheckGrad(args) => check_grad::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Ops => ops::run(),
         Command::Bench(args) => bench::run(args),

@@ -153,7 +153,7 @@ pub fn read_inputs(paths: &[PathBuf]) -> Result<Vec<Array>> {
 }
 
 /// Makes a library's functions visible to the objects loaded after it, for the rest of the process.
-fn load_library(path: &Path) -> Result<()> {
+pub fn load_library(path: &Path) -> Result<()> {
     use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
     // SAFETY: the user asked for this library's code to run.
     let library = unsafe { Library::open(Some(std::path::absolute(path)?), RTLD_NOW | RTLD_GLOBAL) };

@@ -43,7 +43,7 @@ pub fn blocks(
     };
     let shapes = |values: &[Value]| values.iter().map(|value| value.shape()).collect::<Vec<_>>();
     let (argument_shapes, result_shapes) = (shapes(arguments), shapes(&results));
-    tracing::debug!("a Jacobian of {} by {} in {mode:?} mode", count(&results), count(arguments));
+    tracing::debug!("a Jacobian of {} by {} in {} mode", count(&results), count(arguments), mode.name());
     engine.sweep(&scope, derivative, mode)?;
 
     let seeds = scope.block.arguments().split_off(arguments.len());

@@ -38,3 +38,9 @@ enum Mode {
     Forward,
     Reverse,
 }
+
+impl Mode {
+    fn name(self) -> &'static str {
+        if self == Self::Forward { "forward" } else { "reverse" }
+    }
+}

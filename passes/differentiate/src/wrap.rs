@@ -3,7 +3,9 @@
 use std::str::FromStr;
 
 use hloc_dialects::ir::{Attr, Op, Type, Value};
-use hloc_dialects::ops::gradient::{Derivative, DerivativeOp, Method, check_positions, differentiable_positions};
+use hloc_dialects::ops::gradient::{
+    Derivative, DerivativeOp, JVP_RULE, Method, VJP_RULE, check_positions, differentiable_positions,
+};
 use hloc_dialects::ops::{Builder, types_of};
 use hloc_dialects::{Error, Result};
 
@@ -58,16 +60,22 @@ impl FromStr for Arguments {
 }
 
 impl Arguments {
-    /// The chosen positions among the arguments of `function`.
-    pub fn resolve(&self, function: Op) -> Result<Vec<usize>> {
-        let inputs = function.signature().0;
-        let listed: Vec<i64> = match self {
-            Self::All => differentiable_positions(&inputs).into_iter().map(|index| index as i64).collect(),
-            // One more than there are arguments is enough to show what is wrong.
+    /// The chosen positions, in their order. `floats` are those of the float arguments.
+    pub fn positions(&self, floats: Vec<usize>) -> Vec<usize> {
+        match self {
+            Self::All => floats,
+            // One more than could be right is enough to show what is wrong.
             Self::Listed(ranges) => {
-                ranges.iter().flat_map(|&(first, last)| first..=last).map(i64::from).take(inputs.len() + 1).collect()
+                let listed = ranges.iter().flat_map(|&(first, last)| first as usize..=last as usize);
+                listed.take(floats.len() + 1).collect()
             }
-        };
+        }
+    }
+
+    fn resolve(&self, function: Op) -> Result<Vec<usize>> {
+        let inputs = function.signature().0;
+        let listed: Vec<i64> =
+            self.positions(differentiable_positions(&inputs)).into_iter().map(|at| at as i64).collect();
         check_positions(&inputs, &listed, "argument", function.symbol_name())
             .map_err(|message| Error::at(function.loc(), message))
     }
@@ -103,12 +111,29 @@ pub fn wrap(module: Op, flag: Flag, arguments: &Arguments) -> Result<()> {
         outputs.drain(value_count..value_count + first.arguments.len());
     }
     b.op("func.return", &outputs, &[], &[], &[]);
-    if let Some(mut attrs) = main.attr("res_attrs").and_then(Attr::as_array) {
-        attrs.resize(outputs.len(), Attr::dictionary(&[]));
-        main.set_attr("res_attrs", Attr::array(&attrs));
-    }
+    name_results(main, flag, &first, value_count);
     main.update_signature();
     Ok(())
+}
+
+/// Names the new results after the arguments that have names, for the header.
+fn name_results(main: Op, flag: Flag, first: &Derivative, value_count: usize) {
+    let blank = Attr::dictionary(&[]);
+    let mut attrs = main.attr("res_attrs").and_then(Attr::as_array).unwrap_or(vec![blank; value_count]);
+    let argument_attrs = main.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
+    let named = |prefix: &str, index: usize| {
+        let given = argument_attrs.get(index).and_then(|attrs| attrs.get("jax.arg_info")?.as_str());
+        let name = given.or_else(|| main.body().argument(index).loc().name());
+        name.map_or(blank, |name| Attr::dictionary(&[("jax.result_info", Attr::string(&format!("{prefix}_{name}")))]))
+    };
+    let prefixes: &[&str] = match flag {
+        Flag::Grad | Flag::Vjp => &["grad"],
+        Flag::Hvp => &["grad", "hvp"],
+        Flag::Jvp | Flag::Jacobian | Flag::Hessian => &[],
+    };
+    attrs.extend(prefixes.iter().flat_map(|prefix| first.arguments.iter().map(|&index| named(prefix, index))));
+    attrs.resize(main.body().returned().len(), blank);
+    main.set_attr("res_attrs", Attr::array(&attrs));
 }
 
 fn differentiated_results(main: Op, flag: Flag) -> Result<Vec<usize>> {
@@ -129,7 +154,6 @@ fn differentiated_results(main: Op, flag: Flag) -> Result<Vec<usize>> {
 
 /// Moves the body of `main` into a new function, leaving its block empty.
 fn outline(module: Op, main: Op) -> Op {
-    use hloc_dialects::ops::gradient::{JVP_RULE, VJP_RULE};
     let (body, name) = (main.body(), module.fresh_symbol("primal"));
     let (old_inputs, terminator) = (body.arguments(), body.terminator());
     let primal = Builder::after(main).function(&name, &types_of(&old_inputs), |b, inputs| {

@@ -6,13 +6,14 @@ use hloc_dialects::ops::{Builder, types_of};
 
 use super::checkpoints::bytes_per_trip;
 use super::counting::{counted_loop, exact_trips, trip_bound};
+use super::deferred::{Deferred, product_of_stacks, take_products};
 use super::residuals::{Plan, plan};
 use super::stacks::stacking_update;
 use super::{TAPE, binomial, loop_body, new_tape};
 use crate::activity::Activity;
 use crate::build::{Build, inputs_of, pick};
 use crate::expand::Engine;
-use crate::scope::{Scope, body_ops};
+use crate::scope::{Scope, also_return, body_ops};
 use crate::sweep::{Derivatives, Input};
 use crate::tidy::{has_effect, tidy};
 
@@ -103,36 +104,66 @@ pub fn with_tape(
 ) -> Result<(Vec<Value>, Vec<Value>)> {
     let count = op.result_count();
     let trip = differentiate_trip(engine, b, op, flow, wanted)?;
+    let deferred = match exact_trips(op) {
+        Some(trips) => take_products(trip.block, count + flow.carries.len(), trips),
+        None => Vec::new(),
+    };
+    if !deferred.is_empty() {
+        also_return(trip.block, &deferred.iter().flat_map(|product| product.dot.operands()).collect::<Vec<_>>());
+        tidy(trip.block);
+    }
     let outputs = trip.block.returned().split_off(count);
     let plan = plan(trip.block, count, &outputs, bound);
     tracing::debug!("a loop of at most {bound} trips tapes {:?} on each", types_of(&plan.taped));
 
     let mut results = taping_loop(op, &trip, &plan, bound).results();
-    let tapes = results.split_off(count);
+    let tapes: Vec<(Value, Value)> = plan.taped.iter().copied().zip(results.split_off(count)).collect();
+    let tape_of = |value: &Value| tapes.iter().find(|(taped, _)| taped == value).map(|&(_, tape)| tape);
+    let (outputs, factors) = outputs.split_at(flow.cotangents.len());
+    let mut untaped = Vec::new();
+    factors
+        .iter()
+        .filter(|factor| tape_of(factor).is_none())
+        .for_each(|factor| untaped.extend((!untaped.contains(factor)).then_some(*factor)));
+
     let trips = exact_trips(op).map_or(results[0], |trips| b.index(trips));
     let last = exact_trips(op).map_or_else(|| b.sub(trips, b.index(1)), |trips| b.index(trips - 1));
+    let stacks = untaped.iter().map(|&factor| new_tape(b, factor, bound));
     let arrays = plan.undone.iter().map(|undone| results[undone.carry]);
-    let inits: Vec<Value> = flow.cotangents.iter().copied().chain(arrays).collect();
+    let inits: Vec<Value> = flow.cotangents.iter().copied().chain(stacks).chain(arrays).collect();
     let reverse = counted_loop(b, (trips, bound), &inits, |b, step, carries| {
-        let (counter, (cotangents, arrays)) = (b.sub(last, step), carries.split_at(flow.cotangents.len()));
+        let (counter, (cotangents, rest)) = (b.sub(last, step), carries.split_at(outputs.len()));
+        let (stacks, arrays) = rest.split_at(untaped.len());
         let mut mapping = Mapping::from_iter([(trip.block.argument(0), counter)]);
         mapping.extend(trip.block.arguments().into_iter().skip(count).zip(cotangents.iter().copied()));
-        mapping.extend(plan.taped.iter().zip(&tapes).map(|(&value, &tape)| (value, b.row(tape, counter))));
+        mapping.extend(tapes.iter().map(|&(value, tape)| (value, b.row(tape, counter))));
         let arrays = undo_updates(b, &plan, arrays, &mut mapping);
-        for op in
-            body_ops(trip.block).into_iter().filter(|op| plan.adjoint.contains(op) || plan.recomputed.contains(op))
-        {
-            let is_idle = |&input: &Value| input.block() == Some(trip.block) && !plan.live.has(input);
-            inputs_of(op)
-                .into_iter()
-                .filter(is_idle)
-                .for_each(|input| _ = mapping.entry(input).or_insert_with(|| b.zeros(input)));
-            b.copy(op, &mut mapping);
-        }
-        outputs.iter().map(|output| *mapping.get(output).unwrap_or(output)).chain(arrays).collect()
+        copy_adjoint(b, &trip, &plan, &mut mapping);
+        let mapped = |value: &Value| *mapping.get(value).unwrap_or(value);
+        let stacks = stacks.iter().zip(&untaped).map(|(&stack, factor)| b.set_row(stack, counter, mapped(factor)));
+        outputs.iter().map(mapped).chain(stacks).chain(arrays).collect()
     });
+
+    let mut cotangents = reverse.results().split_off(1);
+    let stacks: Mapping =
+        untaped.iter().copied().zip(cotangents.split_off(outputs.len())).chain(tapes.iter().copied()).collect();
+    for (Deferred { sum, dot }, factors) in deferred.into_iter().zip(factors.chunks(2)) {
+        let product = product_of_stacks(b, dot, &[stacks[&factors[0]], stacks[&factors[1]]]);
+        let sum = &mut cotangents[flow.carries.len() + sum];
+        *sum = b.add(*sum, product);
+    }
     trip.discard();
-    Ok((results, reverse.results()[1..=flow.cotangents.len()].to_vec()))
+    Ok((results, cotangents))
+}
+
+fn copy_adjoint(b: &Builder, trip: &Scope, plan: &Plan, mapping: &mut Mapping) {
+    for op in body_ops(trip.block).into_iter().filter(|op| plan.adjoint.contains(op) || plan.recomputed.contains(op)) {
+        let is_idle = |&input: &Value| input.block() == Some(trip.block) && !plan.live.has(input);
+        for input in inputs_of(op).into_iter().filter(is_idle) {
+            mapping.entry(input).or_insert_with(|| b.zeros(input));
+        }
+        b.copy(op, mapping);
+    }
 }
 
 /// One trip and its adjoint: `(carries, cotangents) -> (next carries, earlier cotangents)`.

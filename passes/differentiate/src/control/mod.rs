@@ -8,6 +8,7 @@ mod branches;
 mod checkpoints;
 mod counting;
 mod cut;
+mod deferred;
 mod loops;
 mod ranges;
 mod residuals;
@@ -23,7 +24,7 @@ pub use stacks::sum_inside;
 
 use crate::Mode;
 use crate::activity::Activity;
-use crate::build::{bytes_of, stacked};
+use crate::build::{bytes_of, made_by, stacked};
 use crate::expand::Engine;
 use crate::sweep::Derivatives;
 use crate::tidy::has_own_effect;
@@ -80,8 +81,11 @@ pub struct Tape {
 /// The tapes of a module whose derivatives have been expanded, in program order.
 pub fn tapes(module: Op) -> Vec<Tape> {
     let tape_of = |op: Op| {
+        // The snapshots of a loop start with one row written.
+        let start =
+            |init: Value| made_by(init, "stablehlo.dynamic_update_slice").map_or(init, |write| write.operand(0));
         let is_tape = |value: &Value| value.defining_op().is_some_and(|start| start.attr(TAPE).is_some());
-        let starts: Vec<_> = op.operands().into_iter().filter(is_tape).collect();
+        let starts: Vec<Value> = op.operands().into_iter().map(start).filter(is_tape).collect();
         let rows = starts.first()?.dims()[0];
         Some(Tape { position: op.loc().positions().into_iter().next(), rows, bytes: bytes_of(&starts) })
     };

@@ -6,6 +6,7 @@ use hloc_dialects::ops::{BinaryOp, Kind, UnaryOp};
 
 use crate::Mode;
 use crate::build::is_zero;
+use crate::rules::is_logistic;
 
 pub const ALLOWED: &[&str] = &[
     "stablehlo.abs",
@@ -54,7 +55,7 @@ pub(crate) fn is_allowed(op: Op, mode: Mode) -> bool {
     let one_element_type = || op.operands().iter().all(|operand| operand.element() == op.result(0).element());
     match op.kind() {
         // The forward rule squares the divisor, which overflows.
-        Kind::Binary(BinaryOp::Div) => mode == Mode::Reverse,
+        Kind::Binary(BinaryOp::Div) => mode == Mode::Reverse && !is_logistic(op),
         Kind::Unary(UnaryOp::Abs) => !is_complex,
         Kind::Unary(UnaryOp::Real | UnaryOp::Imag) => is_complex,
         Kind::Convert => is_complex == op.result(0).element().is_complex(),

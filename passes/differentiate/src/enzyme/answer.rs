@@ -4,12 +4,13 @@
 //! cotangents and JAX does not, so they are conjugated on the way in and on the way out.
 
 use hloc_dialects::ir::{Mapping, Op, Value};
-use hloc_dialects::ops::{Builder, Kind, types_of};
+use hloc_dialects::ops::{Builder, types_of};
 use rustc_hash::FxHashSet;
 
+use super::polish::polished;
 use super::request::{self, Argument, Question};
 use crate::Mode;
-use crate::build::{Build, is_zero};
+use crate::build::Build;
 
 #[derive(Default)]
 pub struct Answer {
@@ -126,25 +127,10 @@ impl Answer {
 
     fn rebuild(&mut self, b: &Builder, op: Op, operands: &[Value]) -> Value {
         let is_linear = self.linear.contains(&op.result(0));
-        match op.name() {
-            "chlo.conj" => return b.conj(operands[0]),
-            "stablehlo.add" if is_linear && is_zero(operands[0]) => return operands[1],
-            "stablehlo.add" if is_linear && is_zero(operands[1]) => return operands[0],
-            _ => {}
+        if is_linear && let Some(better) = polished(b, op, operands) {
+            return better;
         }
-        let copy = match op.kind() {
-            Kind::Transpose { permutation } => return b.transpose(operands[0], &permutation),
-            Kind::Reshape => return b.reshape(operands[0], &op.result(0).dims()),
-            Kind::Convolution(mut conv) if conv.reversal.contains(&true) => {
-                let reversed = conv.dims.kernel_spatial.iter().zip(&conv.reversal).filter(|(_, reversed)| **reversed);
-                let kernel = b.reverse(operands[1], &reversed.map(|(&axis, _)| axis).collect::<Vec<_>>());
-                conv.reversal.fill(false);
-                let copy = b.create(&Kind::Convolution(conv), &[operands[0], kernel], &op.result_types(), &[]);
-                op.attr("precision_config").into_iter().for_each(|value| copy.set_attr("precision_config", value));
-                copy
-            }
-            _ => b.recreate(op, operands, &op.result_types()),
-        };
+        let copy = b.recreate(op, operands, &op.result_types());
         copy.walk().into_iter().for_each(|inner| inner.set_loc(b.loc));
         if is_linear && op.name() == "stablehlo.add" {
             self.adds.push(copy);

@@ -3,8 +3,11 @@
 pub mod allowed;
 mod answer;
 mod install;
+mod polish;
 mod process;
 mod request;
+
+use std::collections::BTreeSet;
 
 pub(crate) use answer::Answer;
 use hloc_dialects::ir::{Loc, Op};
@@ -51,6 +54,7 @@ impl Enzyme {
                 answers.extend(questions.iter().map(|_| Answer::default()));
                 continue;
             };
+            tracing::debug!("Enzyme, in {} mode: {}", mode.name(), op_names(group));
             let text = request::write(&questions);
             tracing::trace!("to Enzyme:\n{text}");
             let reply = self.start().and_then(|process| process.ask(text));
@@ -64,6 +68,11 @@ impl Enzyme {
         }
         Ok(answers)
     }
+}
+
+fn op_names(pieces: &[Vec<Op>]) -> String {
+    let names: BTreeSet<&str> = pieces.iter().flatten().map(|op| op.name()).collect();
+    names.into_iter().collect::<Vec<_>>().join(" ")
 }
 
 /// An error at the op that Enzyme's message names, if it names one.

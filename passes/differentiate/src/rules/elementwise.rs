@@ -2,11 +2,11 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2};
 
-use hloc_dialects::ir::Value;
+use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::{BinaryOp, Kind, UnaryOp, enum_value};
 
 use super::Site;
-use crate::build::{Build, is_zero};
+use crate::build::{Build, is_zero, made_by};
 
 /// `None` if the op is not one of these.
 pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
@@ -19,6 +19,10 @@ pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
     let times = |index: usize, partial: &dyn Fn() -> Value| site.dx(index).map(|dx| b.mul(dx, partial()));
     let nonzero = |x: Value| b.select(b.eq(x, b.zeros(x)), b.like(x, 1.0), x);
     Some(match kind {
+        Kind::Binary(BinaryOp::Div) if is_logistic(op) => {
+            let slope = b.mul(site.y(0), b.sub(site.y(0), b.like(site.y(0), 1.0)));
+            logistic_exponent(op).map(|exponent| b.mul(exponent, slope))
+        }
         Kind::Binary(BinaryOp::Div) => {
             let by_divisor = times(1, &|| b.neg(site.y(0)));
             b.total([site.dx(0), by_divisor]).map(|numerator| b.div(numerator, site.x(1)))
@@ -57,6 +61,21 @@ pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
         Kind::Other("stablehlo.rng") => random_sample(site),
         _ => return None,
     })
+}
+
+/// The `z` of `1 / (1 + exp(z))`, which is how frontends write the logistic function. Op by op, its derivative is NaN
+/// where the exponential overflows.
+fn logistic_exponent(op: Op) -> Option<Value> {
+    let is_one = |x: Value| x.splat_float() == Some(1.0);
+    let here = |value: Value, name: &str| made_by(value, name).filter(|made| made.parent_block() == op.parent_block());
+    let sum =
+        (op.name() == "stablehlo.divide" && is_one(op.operand(0))).then(|| here(op.operand(1), "stablehlo.add"))??;
+    let side = (0..2).find(|&side| is_one(sum.operand(side)))?;
+    Some(here(sum.operand(1 - side), "stablehlo.exponential")?.operand(0))
+}
+
+pub fn is_logistic(op: Op) -> bool {
+    logistic_exponent(op).is_some()
 }
 
 /// The derivative of an op by its last operand, if only that one is active and the op is holomorphic.

@@ -17,6 +17,7 @@ pub fn is_hole(op: Op, activity: &Activity) -> bool {
     match op.kind() {
         Kind::Other(ATTACH) | Kind::Fft { .. } => true,
         Kind::TriangularSolve(_) | Kind::Other("hloc.tridiagonal_solve") => only_last_is_active(),
+        Kind::Binary(BinaryOp::Div) => !activity.has(op.operand(1)),
         Kind::Scatter(_) => (adds(0) || overwrites(op)) && keeps_type(0) && keeps_type(2),
         Kind::ReduceWindow(window) => {
             keeps_type(0) && (adds(0) && is_zero(op.operand(1)) || windows::is_pool(op, &window))
@@ -30,7 +31,7 @@ pub fn is_hole(op: Op, activity: &Activity) -> bool {
 fn linear_operands(op: Op) -> Vec<usize> {
     match op.kind() {
         Kind::Scatter(_) => vec![0, 2],
-        Kind::ReduceWindow(_) => vec![0],
+        Kind::Binary(BinaryOp::Div) | Kind::ReduceWindow(_) => vec![0],
         Kind::SelectAndScatter(_) => vec![1],
         _ => vec![op.operand_count() - 1],
     }
@@ -70,6 +71,7 @@ fn transpose(b: &Builder, op: Op, index: usize, cotangent: Value) -> Value {
         };
     }
     match op.kind() {
+        Kind::Binary(BinaryOp::Div) => b.div(cotangent, op.operand(1)),
         Kind::Fft { kind, lengths } => transpose_fft(b, kind, lengths, op.operand(0), cotangent),
         Kind::TriangularSolve(solve) => solves::transpose_triangular(b, op.operand(0), solve, cotangent),
         Kind::Other("hloc.tridiagonal_solve") => solves::transpose_tridiagonal(b, op, cotangent),

@@ -19,6 +19,7 @@ mod reductions;
 mod solves;
 mod windows;
 
+pub use elementwise::is_logistic;
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::{Builder, Kind};
 use hloc_dialects::{Error, Result, refuse};
