@@ -44,10 +44,29 @@ impl<'a> Reduced<'a> {
         Self { quadrant: n.low_bits, r: r.cast(x.element), early: early.cast(x.element) }
     }
 
-    fn sine_and_cosine(&self) -> (Number<'a>, Number<'a>) {
+    /// The sine and the cosine of `x`.
+    fn sine_and_cosine(&self, x: Number<'a>) -> [Number<'a>; 2] {
+        // Each polynomial goes to one of the two, so its sign can go on its terms while it is being evaluated.
+        let (is_odd, second_half) = (self.sign(self.quadrant, 0), self.sign(self.quadrant, 1));
+        let unit = |sign: Number<'a>| x.like(1.0).flip_sign(sign);
+        let odd_unit = unit(second_half ^ (is_odd | x.sign_bit()));
+        let even_unit = unit(second_half ^ (is_odd & x.sign_bit()));
         let square = self.early * self.early;
-        let sine = (square * self.early).mul_add(square.polynomial(&SIN), self.r);
-        (sine, (square * square).mul_add(square.polynomial(&COS), square.mul_add(-0.5, 1.0)))
+        let odd = (square * (self.early * odd_unit)).mul_add(square.polynomial(&SIN), self.r * odd_unit);
+        let signed_square = square * even_unit;
+        let even = (square * signed_square).mul_add(square.polynomial(&COS), signed_square.mul_add(-0.5, even_unit));
+        [self.by_parity(odd, even), self.by_parity(even, odd)]
+    }
+
+    /// The same bits in fewer operations, where throughput counts and not latency.
+    fn sine_and_cosine_of_vector(&self, x: Number<'a>) -> [Number<'a>; 2] {
+        let square = self.early * self.early;
+        let odd = (square * self.early).mul_add(square.polynomial(&SIN), self.r);
+        let even = (square * square).mul_add(square.polynomial(&COS), square.mul_add(-0.5, 1.0));
+        [
+            self.by_parity(odd, even).flip_sign(self.sign(self.quadrant, 1) ^ x.sign_bit()),
+            self.by_parity(even, odd).flip_sign(self.sign(self.quadrant + 1, 1)),
+        ]
     }
 
     /// Bit `bit` of `count`, as a sign bit.
@@ -55,14 +74,17 @@ impl<'a> Reduced<'a> {
         (count << (self.r.by_format(31, 63) - bit)) & self.r.pattern(-0.0)
     }
 
-    /// Picks by the quadrant's parity. It uses masks, since x86 branches on a scalar choice by an integer.
     fn by_parity(&self, even: Number<'a>, odd: Number<'a>) -> Number<'a> {
-        if self.r.is_vector() {
-            return (self.quadrant << self.r.by_format(31, 63)).signed().lt(0).select(odd, even);
-        }
-        let mask = -(self.quadrant & 1);
-        ((odd.bits() & mask) | (even.bits() & !mask)).bitcast(self.r.element)
+        let sign = self.sign(self.quadrant, 0);
+        // For scalars x86 blends by a comparison of floats, but branches on one of integers.
+        let is_odd = if self.r.is_vector() { sign.signed().lt(0) } else { self.r.like(1.0).flip_sign(sign).lt(0.0) };
+        is_odd.select(odd, even)
     }
+}
+
+fn sine_and_cosine(x: Number) -> [Number; 2] {
+    let reduced = Reduced::new(x);
+    if x.is_vector() { reduced.sine_and_cosine_of_vector(x) } else { reduced.sine_and_cosine(x) }
 }
 
 /// Replaces `result` by libm's `function` in the lanes where `x` is huge.
@@ -74,17 +96,11 @@ fn with_huge_arguments<'a>(x: Number<'a>, result: Number<'a>, function: &str) ->
 }
 
 pub fn sin(x: Number) -> Number {
-    let reduced = Reduced::new(x);
-    let (sine, cosine) = reduced.sine_and_cosine();
-    let sign = reduced.sign(reduced.quadrant, 1) ^ x.sign_bit();
-    with_huge_arguments(x, reduced.by_parity(sine, cosine).flip_sign(sign), "sin")
+    with_huge_arguments(x, sine_and_cosine(x)[0], "sin")
 }
 
 pub fn cos(x: Number) -> Number {
-    let reduced = Reduced::new(x);
-    let (sine, cosine) = reduced.sine_and_cosine();
-    let sign = reduced.sign(reduced.quadrant + 1, 1);
-    with_huge_arguments(x, reduced.by_parity(cosine, sine).flip_sign(sign), "cos")
+    with_huge_arguments(x, sine_and_cosine(x)[1], "cos")
 }
 
 pub fn tan(x: Number) -> Number {

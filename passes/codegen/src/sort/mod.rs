@@ -15,7 +15,7 @@ mod order;
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Mapping, Op, Value};
 use hloc_dialects::ops::Kind;
-use network::{BLOCK, Network, Record};
+use network::{Network, Record};
 use order::KeyOrder;
 
 use crate::code::Code;
@@ -76,7 +76,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
         keys,
         length,
         kept,
-        rows: if length <= BLOCK * widest && (all_rows >= widest || length < widest) {
+        rows: if length <= 8 * widest && (all_rows >= widest || length < widest) {
             lanes_for(all_rows, widest)
         } else {
             1
@@ -239,10 +239,14 @@ impl<'a> Sort<'a> {
     ) -> Network<'a, 'b> {
         let widest = fields.iter().map(|&field| self.f.lanes(field)).min().unwrap_or(1);
         let (lanes, per_row) = if self.rows > 1 { (self.rows, 1) } else { [lanes_for(self.length, widest); 2].into() };
-        let vectors =
-            ((self.length as u64).div_ceil(per_row as u64).next_power_of_two() as i64).max(BLOCK).max(per_row);
+        let vectors = ((self.length as u64).div_ceil(per_row as u64).next_power_of_two() as i64).max(2).max(per_row);
+        // A comparator's code is repeated for each exchange, so it gets the shortest passes. Sixteen vectors
+        // at a power-of-two spacing would not fit in one set of the cache.
+        let registers = fields.len() as i64 * (lanes / widest).max(1);
+        let is_roomy = !self.keys.is_empty() && 8 * registers < self.f.target().vector_registers;
+        let stages = i64::from(vectors.ilog2()).min(if is_roomy { 3 } else { 2 });
         let fields = fields.iter().map(|&field| workspace.array(field, vectors * lanes)).collect();
-        Network { f: self.f, fields, vectors, filled: (self.length + per_row - 1) / per_row, lanes, exchange }
+        Network { f: self.f, fields, vectors, filled: (self.length + per_row - 1) / per_row, lanes, stages, exchange }
     }
 
     /// Loads the network with the `record` of each vector of compared operands and positions, in any order.
