@@ -31,6 +31,7 @@ SAVED = {
     "big-endian utf-16": b"\xfe\xff" + MODULE.encode("utf-16-be"),
     "code page": MODULE.encode("cp1252", "replace"),
     "no-break spaces": MODULE.replace(" ", "\u00a0").encode(),
+    "colours": MODULE.replace("dense", "\x1b[1;32mdense\x1b[0m").encode(),
     "tabs": MODULE.replace("  ", "\t").encode(),
     "one line": " ".join(line.partition("//")[0] for line in MODULE.splitlines()).encode(),
     "no module": "\n".join(MODULE.splitlines()[2:-1]).encode(),

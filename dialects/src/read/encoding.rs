@@ -10,8 +10,22 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     if text.contains('\u{a0}') {
         text = Cow::Owned(text.replace('\u{a0}', " "));
     }
+    if text.contains('\x1b') {
+        text = Cow::Owned(without_colours(&text));
+    }
     let is_classic_mac = text.contains('\r') && !text.contains('\n');
     if is_classic_mac { Cow::Owned(text.replace('\r', "\n")) } else { text }
+}
+
+/// Text saved from a terminal has escapes such as `ESC[32m`.
+fn without_colours(text: &str) -> String {
+    fn after_escape(rest: &str) -> &str {
+        let parameters =
+            rest.strip_prefix('[').map(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
+        parameters.and_then(|rest| rest.strip_prefix(['m', 'K'])).unwrap_or(rest)
+    }
+    let mut pieces = text.split('\x1b');
+    pieces.next().into_iter().chain(pieces.map(after_escape)).collect()
 }
 
 fn decode_characters(bytes: &[u8]) -> Cow<'_, str> {
