@@ -10,7 +10,7 @@ fn main() {
         Some(prefix) => PathBuf::from(prefix).join("bin/llvm-config"),
         None => PathBuf::from("llvm-config"),
     };
-    let output = Command::new(&llvm_config).arg("--includedir").output().expect("llvm-config 22: run scripts/setup.sh");
+    let output = Command::new(&llvm_config).arg("--includedir").output().expect("llvm-config 22: run scripts/setup");
     let include = String::from_utf8(output.stdout).expect("a UTF-8 include folder");
     cc::Build::new()
         .cpp(true)
