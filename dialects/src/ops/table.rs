@@ -51,7 +51,8 @@ const PURE: &str = "
 
     gradient.grad gradient.jvp gradient.stop gradient.value_and_grad gradient.vjp
 
-    hloc.cholesky hloc.eigh hloc.fft hloc.householder_product hloc.lu hloc.qr hloc.svd hloc.triangular_solve
+    hloc.cholesky hloc.eigh hloc.fft hloc.householder_product hloc.apply_reflectors hloc.eig hloc.hessenberg hloc.pivoted_qr hloc.schur hloc.tridiagonalize
+    hloc.lu hloc.qr hloc.svd hloc.triangular_solve
     hloc.tridiagonal_solve
 ";
 

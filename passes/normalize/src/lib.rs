@@ -47,6 +47,7 @@ pub const LEGALIZE: &[Pass] = &[
     pass("remove-dead-ops", "Remove the pure ops that nothing uses", remove_dead_ops),
     pass("refuse-unsupported", "Refuse collectives, callbacks and unknown custom calls", support::refuse_unsupported),
     pass("prepare-externs", "Give externs real, row-major operands", legalize::externs::prepare_externs),
+    linalg::GENERAL,
     pass("expand-chlo", "Expand CHLO, except erf and top_k", chlo::expand_chlo),
     pass("expand-bitcasts", "Turn bitcasts between widths into shifts", legalize::bitcasts::expand_bitcasts),
     pass(

@@ -43,8 +43,8 @@ func.func @upper_triangle(%a: tensor<3x3xf32>) -> tensor<3xf32> {
 // -----
 
 func.func @main(%a: tensor<3x3xf32>) {
-  // expected-error @below {{the LAPACK routine `lapack_sgees_ffi` is not supported}}
-  %r = stablehlo.custom_call @lapack_sgees_ffi(%a) : (tensor<3x3xf32>) -> tensor<3x3xf32>
+  // expected-error @below {{the LAPACK routine `lapack_sggev_ffi` is not supported}}
+  %r = stablehlo.custom_call @lapack_sggev_ffi(%a) : (tensor<3x3xf32>) -> tensor<3x3xf32>
   return
 }
 

@@ -76,6 +76,7 @@ fn rule(b: &Builder, op: Op, x: &[Vec<Value>]) -> Result<Option<Groups>> {
         Kind::Unary(UnaryOp::IsFinite) => vec![(z(0).re.is_finite() & z(0).im.is_finite()).value],
         Kind::Unary(unary) => pair(function(op, unary, z(0))?),
         Kind::Binary(BinaryOp::Complex) => x.concat(),
+        Kind::Binary(BinaryOp::Div) if x[1][1].splat_float() == Some(0.0) => pair(z(0).divide_by_real(z(1).re)),
         Kind::Binary(binary) => pair(arithmetic(op, binary, z(0), z(1))?),
         Kind::Compare { direction, .. } => vec![compare(direction, z(0), z(1)).value],
         Kind::Fma => pair(z(0) * z(1) + z(2)),

@@ -15,9 +15,10 @@
 use hloc_dialects::ir::{Attr, Element, Op, Shape, Type, Value};
 use hloc_dialects::ops::{BinaryOp, Builder, Direction, Kind, TransposeA, TriangularSolve};
 use hloc_dialects::pass::Pass;
-use hloc_dialects::{Error, Result, refuse};
+use hloc_dialects::{Result, refuse};
 
 use super::KEEP_LEADING;
+use super::lapack_general as general;
 use super::matrix::{Matrices, adjoint, diagonal, first_set, is_nan, spread, triangle};
 
 pub const NAME: Pass =
@@ -44,6 +45,14 @@ const ROUTINES: &[(&str, Rewrite)] = &[
     ("gesdd", gesdd),
     ("gesvd", gesdd),
     ("gtsv", gtsv),
+    ("geev", general::geev),
+    ("gees", general::gees),
+    ("gehrd", general::gehrd),
+    ("sytrd", general::sytrd),
+    ("hetrd", general::sytrd),
+    ("geqp3", general::geqp3),
+    ("ormqr", general::ormqr),
+    ("unmqr", general::ormqr),
 ];
 
 const XLA_CALLS: &[(&str, Rewrite)] = &[
@@ -78,20 +87,18 @@ fn run(module: Op) -> Result<()> {
             let call = Call::new(op, target)?;
             call.replace_with(rewrite(&call)?)?;
         } else if lapack_routine(target).is_some() && target.ends_with("_ffi") {
-            let supported =
-                "hloc has Cholesky, LU, QR without pivoting, eigh, SVD, and triangular and tridiagonal solves";
-            return Err(Error::at(op.loc(), format!("the LAPACK routine `{target}` is not supported")).note(supported));
+            refuse!(op, "the LAPACK routine `{target}` is not supported");
         }
     }
     Ok(())
 }
 
-struct Call {
-    op: Op,
-    b: Builder,
+pub(super) struct Call {
+    pub op: Op,
+    pub b: Builder,
     target: &'static str,
     /// The operands, without the old form's leading integers.
-    arrays: Vec<Value>,
+    pub arrays: Vec<Value>,
     results: Vec<Shape>,
 }
 
@@ -126,37 +133,37 @@ impl Call {
         lapack_routine(self.target).is_some()
     }
 
-    fn is_old(&self) -> bool {
+    pub fn is_old(&self) -> bool {
         self.is_lapack() && !self.target.ends_with("_ffi")
     }
 
-    fn require(&self, holds: bool, what: &str) -> Result<()> {
+    pub fn require(&self, holds: bool, what: &str) -> Result<()> {
         if !holds {
             refuse!(self.op, "`{}` needs {what}", self.target);
         }
         Ok(())
     }
 
-    fn matrix(&self, index: usize) -> Result<(Value, Matrices)> {
+    pub fn matrix(&self, index: usize) -> Result<(Value, Matrices)> {
         let is_matrix = |a: &Value| a.rank() >= 2 && a.element().real().is_float();
         self.require(self.arrays.get(index).is_some_and(is_matrix), "a matrix of floating-point or complex numbers")?;
         Ok((self.arrays[index], Matrices::of(self.arrays[index])))
     }
 
-    fn square(&self, index: usize) -> Result<(Value, Matrices)> {
+    pub fn square(&self, index: usize) -> Result<(Value, Matrices)> {
         let (a, shape) = self.matrix(index)?;
         self.require(shape.rows == shape.columns, "a square matrix")?;
         Ok((a, shape))
     }
 
-    fn array(&self, index: usize, shape: &Shape) -> Result<Value> {
+    pub fn array(&self, index: usize, shape: &Shape) -> Result<Value> {
         let fits = self.arrays.get(index).is_some_and(|array| array.shape() == *shape);
         self.require(fits, &format!("an operand of type {}", shape.ty()))?;
         Ok(self.arrays[index])
     }
 
     /// One of LAPACK's option letters. The old form passes its position in `letters`, as operand `position`.
-    fn option(&self, name: &str, position: usize, letters: &str) -> Result<char> {
+    pub fn option(&self, name: &str, position: usize, letters: &str) -> Result<char> {
         let letter = if self.is_old() {
             let code = self.op.operands().get(position).and_then(|&operand| integer_constant(operand));
             code.and_then(|code| letters.chars().nth(usize::try_from(code).ok()?))
@@ -169,7 +176,7 @@ impl Call {
         Ok(letter.unwrap_or_default())
     }
 
-    fn factorise(&self, name: &str, operands: &[Value], results: &[Shape]) -> Vec<Value> {
+    pub fn factorise(&self, name: &str, operands: &[Value], results: &[Shape]) -> Vec<Value> {
         self.b.op(name, operands, &results.iter().map(Shape::ty).collect::<Vec<_>>(), &[], &[]).results()
     }
 

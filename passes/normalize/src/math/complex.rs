@@ -87,6 +87,14 @@ impl Complex {
         complex(self.re / size, self.im / size).except(size.eq(0.0), self)
     }
 
+    /// A cheaper division, in which NaN spreads from one part to the other as it does in the full one.
+    pub fn divide_by_real(self, divisor: Term) -> Self {
+        let Complex { re: x, im: y } = self;
+        let is_special = (self.is_infinite() & !x.is_finite() & !y.is_finite()) | divisor.eq(0.0);
+        let spread = complex(x + y * 0.0, y - x * 0.0).except(is_special, self);
+        complex(spread.re / divisor, spread.im / divisor)
+    }
+
     pub fn square(self) -> Self {
         let Complex { re: x, im: y } = self;
         let cancels = x.is_finite() & x.abs().eq(y.abs());

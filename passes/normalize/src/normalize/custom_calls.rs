@@ -2,7 +2,7 @@
 //! Linear algebra has its own pass; the calls that carry shapes belong to `shapes`.
 
 use hloc_dialects::ir::{Attr, Element, Op, Value};
-use hloc_dialects::ops::{Builder, Kind, types_of};
+use hloc_dialects::ops::{BinaryOp, Builder, Gather, Kind, Padding, Scatter, types_of};
 use hloc_dialects::{Result, refuse};
 
 use crate::KEEP_SHARDING;
@@ -57,7 +57,15 @@ fn function_name(target: &str) -> Option<&str> {
 
 /// The calls that this pass replaces, under their usual names.
 pub fn call_names() -> impl Iterator<Item = String> {
-    let others = ["TopK", "mhlo.topk", "ApproxTopK", "AllocateBuffer", "cpu_lgamma_ffi", "cpu_digamma_ffi"];
+    let others = [
+        "TopK",
+        "mhlo.topk",
+        "ApproxTopK",
+        "AllocateBuffer",
+        "cpu_csr_sparse_dense_ffi",
+        "cpu_lgamma_ffi",
+        "cpu_digamma_ffi",
+    ];
     let functions = FUNCTIONS.iter().map(|name| format!("mhlo.{name}"));
     [MARKERS, CHECKS, &others].concat().into_iter().map(str::to_owned).chain(functions)
 }
@@ -112,6 +120,7 @@ fn expand(b: &Builder, op: Op) -> Replacement {
     let (operands, results) = (op.operands(), op.result_types());
     let replacement = match target {
         "ApproxTopK" => approximate_top_k(b, op),
+        "cpu_csr_sparse_dense_ffi" => sparse_product(b, op),
         "AllocateBuffer" if results.len() == 1 => return one(b.full(&op.result(0).shape(), 0.0)),
         _ if CHECKS.contains(&target) => {
             (operands.len() == 2 && operands[0].ty() == operands[1].ty() && results.is_empty())
@@ -126,6 +135,51 @@ fn expand(b: &Builder, op: Op) -> Replacement {
         None => refuse!(op, "the operands, results or attributes of this custom call do not fit @{target}"),
         replaced => Ok(replaced),
     }
+}
+
+/// A matrix in compressed rows times a dense vector or matrix: gather, multiply, and add up by row.
+fn sparse_product(b: &Builder, op: Op) -> Option<Vec<Value>> {
+    let [data, row_starts, columns, dense]: [Value; 4] = op.operands().try_into().ok()?;
+    let [result]: [Value; 1] = op.results().try_into().ok()?;
+    let (shape, dense_dims, count) = (result.shape(), dense.dims(), data.shape().count());
+    let ((&rows, rest), (&depth, dense_rest)) = (shape.dims.split_first()?, dense_dims.split_first()?);
+    let is_index_list = |x: Value, length: i64| x.element().is_integer() && x.dims() == [length];
+    let is_uniform = data.shape() == shape.with_dims(&[count]) && dense.element() == shape.element;
+    if !is_uniform || rest != dense_rest || !is_index_list(row_starts, rows + 1) || !is_index_list(columns, count) {
+        return None;
+    }
+    if count == 0 || depth == 0 || rows == 0 {
+        return Some(vec![b.full(&shape, 0.0)]);
+    }
+    let add_at = |total: Value, positions: Value, updates: Value| {
+        let dims = Scatter {
+            update_window_dims: (1..total.rank()).collect(),
+            inserted_window_dims: vec![0],
+            scatter_dims_to_operand_dims: vec![0],
+            index_vector_dim: 1,
+            ..Scatter::default()
+        };
+        b.scatter(&[total], positions, &[updates], dims, b.combiner(BinaryOp::Add, total.element()))[0]
+    };
+    // An entry's row is the number of rows that end at or before it. Padding lands past the last row, and is dropped.
+    let ends = b.slice_axis(row_starts, 0, 1, rows + 1);
+    let mut row_of = add_at(b.like(columns, 0.0), ends, b.full(&ends.shape().with_element(columns.element()), 1.0));
+    for distance in
+        std::iter::successors(Some(1), |distance| Some(2 * distance)).take_while(|&distance| distance < count)
+    {
+        let shift = Padding { low: vec![distance], high: vec![-distance], interior: vec![0] };
+        row_of = b.add(row_of, b.pad(row_of, b.scalar(columns.element(), 0.0), shift));
+    }
+    let by_row = Gather {
+        offset_dims: (1..shape.rank()).collect(),
+        collapsed_slice_dims: vec![0],
+        start_index_map: vec![0],
+        index_vector_dim: 1,
+        slice_sizes: [&[1], rest].concat(),
+        ..Gather::default()
+    };
+    let picked = b.gather(dense, columns, by_row);
+    Some(vec![add_at(b.full(&shape, 0.0), row_of, b.mul(picked, b.broadcast(data, &picked.dims(), &[0])))])
 }
 
 /// An exact answer meets any recall target: sort with the call's comparator, and keep the front.

@@ -3,9 +3,14 @@
 //! Every step updates whole matrices under a mask, which suits an accelerator. The results follow the same
 //! conventions as the kernels', except for the signs of eigenvectors and singular vectors.
 
+mod eigenvectors;
+mod general;
 mod jacobi;
+mod reductions;
+mod schur;
 mod tensor;
 
+pub use general::GENERAL;
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::ops::Direction::{Eq, Ge, Gt, Lt};
@@ -22,6 +27,7 @@ pub const PORTABLE: Pass =
     Pass { name: "expand-linalg-portably", summary: "Write hloc's factorisations as plain StableHLO", run };
 
 fn run(module: Op) -> Result<()> {
+    general::run(module)?;
     for op in module.walk() {
         if op.name() == "stablehlo.cholesky" {
             op.remove_attr(KEEP_LEADING);
@@ -87,19 +93,21 @@ fn reflect(a: Tensor, column: Tensor, tau: Tensor, j: Tensor) -> Tensor {
     a - v * (tau * (v.conjugate() * a).sum(Rows))
 }
 
+/// The reflector that clears `column` under row `step`: the column as LAPACK packs it, and `tau`.
+fn reflector(column: Tensor, step: Value) -> [Tensor; 2] {
+    let (j, rows) = (column.counter(step), column.positions(Rows));
+    let alpha = column.line(Rows, step);
+    let norm = reductions::column_norms(column.only_where(rows.is(Ge, j)));
+    let beta = alpha.real().is(Lt, norm.constant(0.0)).select(norm, -norm);
+    let is_identity = column.only_where(rows.is(Gt, j)).norm1().sum(Rows).is_zero() & (alpha - alpha.real()).is_zero();
+    let reflected = rows.is(Eq, j).select(beta, rows.is(Gt, j).select(column / (alpha - beta), column));
+    [is_identity.select(column, reflected), is_identity.select(column.constant(0.0), (beta - alpha) / beta)]
+}
+
 fn qr(a: Tensor) -> [Tensor; 2] {
     let steps = a.shape().shorter_side();
     repeat(steps, [a, a.filled(steps, 1, 0.0)], |step, [a, taus]| {
-        let (j, rows, column) = (a.counter(step), a.positions(Rows), a.line(Columns, step));
-        let (alpha, active) = (column.line(Rows, step), column.only_where(rows.is(Ge, j)));
-        let scale = active.norm1().fold(BinaryOp::Max, Rows).one_if_zero();
-        let norm = (active / scale).squared().sum(Rows).map(Builder::sqrt) * scale;
-        let beta = alpha.real().is(Lt, norm.constant(0.0)).select(norm, -norm);
-        let is_identity =
-            column.only_where(rows.is(Gt, j)).norm1().sum(Rows).is_zero() & (alpha - alpha.real()).is_zero();
-        let tau = is_identity.select(a.constant(0.0), (beta - alpha) / beta);
-        let reflected = rows.is(Eq, j).select(beta, rows.is(Gt, j).select(column / (alpha - beta), column));
-        let packed = is_identity.select(column, reflected);
+        let (j, [packed, tau]) = (a.counter(step), reflector(a.line(Columns, step), step));
         let a = a.positions(Columns).is(Gt, j).select(reflect(a, packed, tau.conjugate(), j), a);
         [a.with_line(Columns, step, packed), taus.with_line(Rows, step, tau)]
     })
