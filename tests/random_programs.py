@@ -50,13 +50,13 @@ class RandomProgram:
     def text(self):
         arguments = ", ".join(f"{x.name}: {x.type}" for x in self.inputs)
         names, types = ", ".join(x.name for x in self.results), ", ".join(x.type for x in self.results)
-        return "\n".join([f"func.func @main({arguments}) -> ({types}) {{", *self.lines, f"return {names} : {types}", "}"])
+        return "\n".join(
+            [f"func.func @main({arguments}) -> ({types}) {{", *self.lines, f"return {names} : {types}", "}"]
+        )
 
     def new_shape(self):
         shape = [self.random.choice(SIZES) for _ in range(self.random.choice([1, 2, 2, 3, 3, 4]))]
-        while np.prod(shape) * 65 < self.largest:
-            if self.largest <= 3000:
-                break
+        while self.largest > 3000 and np.prod(shape) * 8 < self.largest:
             shape[self.random.randrange(len(shape))] *= 5
         while np.prod(shape) > self.largest:
             shape[shape.index(max(shape))] = self.random.choice(SIZES)
@@ -70,7 +70,9 @@ class RandomProgram:
     def emit(self, op, operands, data, attributes="", regions=""):
         result = Tensor(f"%v{next(self.names)}", np.array(data, order="C"))
         names, types = ", ".join(x.name for x in operands), ", ".join(x.type for x in operands)
-        self.lines.append(f'{result.name} = "stablehlo.{op}"({names}) {regions} {{{attributes}}} : ({types}) -> {result.type}')
+        self.lines.append(
+            f'{result.name} = "stablehlo.{op}"({names}) {regions} {{{attributes}}} : ({types}) -> {result.type}'
+        )
         self.used.update(x.name for x in operands)
         return result
 
@@ -109,13 +111,16 @@ class RandomProgram:
             body = f"{c} = stablehlo.{name} {a}, {b} : {scalar}\nstablehlo.return {c} : {scalar}"
         return f"({{\n^bb0({a}: {scalar}, {b}: {scalar}):\n{body}\n}})"
 
-    def step(self, x=None):
-        x = x or self.pick()
+    def makers(self, x):
         makers = [self.binary] * 7 + [self.select, self.reduce, self.reduce, self.broadcast, self.reshape, self.loop]
         if x.data.ndim and x.data.size:
             makers += [self.transpose, self.reverse, self.slice, self.pad, self.concatenate, self.roll, self.dot]
             makers += [self.dynamic_slice, self.update, self.gather, self.scatter, self.window, self.running]
-        result = self.random.choice(makers)(x)
+        return makers
+
+    def step(self):
+        x = self.pick()
+        result = self.random.choice(self.makers(x))(x)
         if np.abs(result.data).max(initial=0) > 12:
             result = self.wrapped(result)
         if result.data.size <= 2 * self.largest and (result.data.size or self.random.random() < 0.5):
@@ -134,7 +139,9 @@ class RandomProgram:
 
     def select(self, x):
         y, z = self.like(x.shape), self.like(x.shape)
-        less = self.emit("compare", [x, y], x.data < y.data, "comparison_direction = #stablehlo<comparison_direction LT>")
+        less = self.emit(
+            "compare", [x, y], x.data < y.data, "comparison_direction = #stablehlo<comparison_direction LT>"
+        )
         return self.emit("select", [less, z, x], np.where(less.data, z.data, x.data))
 
     def reduce(self, x):
@@ -190,7 +197,9 @@ class RandomProgram:
         return self.emit("pad", [x, filler], data, edges)
 
     def join(self, parts, axis):
-        return self.emit("concatenate", parts, np.concatenate([x.data for x in parts], axis), f"dimension = {axis} : i64")
+        return self.emit(
+            "concatenate", parts, np.concatenate([x.data for x in parts], axis), f"dimension = {axis} : i64"
+        )
 
     def concatenate(self, x):
         axis, parts = self.random.randrange(x.data.ndim), [x]
@@ -210,7 +219,9 @@ class RandomProgram:
         axis = self.random.randrange(x.data.ndim)
         y = self.like([x.shape[axis], *self.random.choice([[], [3], [5], [17]])])
         dims = f"#stablehlo.dot<lhs_contracting_dimensions = [{axis}], rhs_contracting_dimensions = [0]>"
-        return self.emit("dot_general", [x, y], np.tensordot(x.data, y.data, (axis, 0)), f"dot_dimension_numbers = {dims}")
+        return self.emit(
+            "dot_general", [x, y], np.tensordot(x.data, y.data, (axis, 0)), f"dot_dimension_numbers = {dims}"
+        )
 
     def box(self, x, starts=None):
         """A window's sizes, its start operands, and where it lands once clamped."""
@@ -239,10 +250,14 @@ class RandomProgram:
 
     def gather(self, x):
         axis, indices, others = self.indexing(x)
-        dims = f"offset_dims = {others}, collapsed_slice_dims = [{axis}], start_index_map = [{axis}], index_vector_dim = 1"
+        dims = (
+            f"offset_dims = {others}, collapsed_slice_dims = [{axis}], start_index_map = [{axis}], index_vector_dim = 1"
+        )
         sizes = ints([1 if at == axis else size for at, size in enumerate(x.shape)])
         data = x.data.take(indices.data, axis, mode="clip")
-        return self.emit("gather", [x, indices], data, f"dimension_numbers = #stablehlo.gather<{dims}>, slice_sizes = {sizes}")
+        return self.emit(
+            "gather", [x, indices], data, f"dimension_numbers = #stablehlo.gather<{dims}>, slice_sizes = {sizes}"
+        )
 
     def scatter(self, x):
         axis, indices, others = self.indexing(x)
@@ -252,7 +267,9 @@ class RandomProgram:
             if 0 <= index < x.shape[axis]:
                 rows = np.moveaxis(data, axis, 0)
                 rows[index] = row if name == "set" else COMBINERS[name](rows[index], row)
-        dims = f"update_window_dims = {others}, inserted_window_dims = [{axis}], scatter_dims_to_operand_dims = [{axis}]"
+        dims = (
+            f"update_window_dims = {others}, inserted_window_dims = [{axis}], scatter_dims_to_operand_dims = [{axis}]"
+        )
         attributes = f"scatter_dimension_numbers = #stablehlo.scatter<{dims}, index_vector_dim = 1>"
         return self.emit("scatter", [x, indices, updates], data, attributes, self.combiner(name))
 
@@ -281,7 +298,9 @@ class RandomProgram:
     def loop(self, x):
         """Three carries that are mixed, swapped or kept on each trip, sometimes under a branch."""
         n, t = next(self.names), x.type
-        carries, outer, trips = [x, self.like(x.shape), self.like(x.shape)], self.like(x.shape), self.input((), 0, 5, "int32")
+        carries, outer = [x, self.like(x.shape), self.like(x.shape)], self.like(x.shape)
+        is_counted = self.random.random() < 0.5
+        trips = self.constant(self.random.randrange(8), (), "int32") if is_counted else self.input((), 0, 5, "int32")
         zero, one = self.constant(0, (), "int32"), self.constant(1, (), "int32")
         picks = [self.random.randrange(6) for _ in carries]
         axes = list(range(x.data.ndim))[-1:]
@@ -308,5 +327,18 @@ class RandomProgram:
           stablehlo.return %next{n}, {returned} : tensor<i32>, {t}, {t}, {t}
         }}""")
         self.used.update(carry.name for carry in carries)
-        first, second = (Tensor(f"%w{n}#{at + 1}", np.array(values[at], order="C")) for at in self.random.sample(range(3), 2))
+        first, second = (
+            Tensor(f"%w{n}#{at + 1}", np.array(values[at], order="C")) for at in self.random.sample(range(3), 2)
+        )
         return self.emit("subtract", [first, second], first.data - second.data)
+
+
+class RowProgram(RandomProgram):
+    """Mostly reductions and what follows them on large arrays, which are run tile by tile."""
+
+    def new_shape(self):
+        return self.random.choice([[96, 1031], [600, 7, 33], [4096, 25], [53, 3, 700], [30000, 3]])
+
+    def makers(self, x):
+        rarer = [self.roll, self.transpose, self.window] if x.data.ndim else []
+        return [self.binary, self.select, *[self.reduce] * 3] * 2 + rarer

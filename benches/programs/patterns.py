@@ -55,7 +55,9 @@ def graph_network(small: bool) -> Program:
             x = jnp.tanh(jax.ops.segment_sum(x[source] * weights[:, None], target, nodes))
         return (x**2).sum()
 
-    return Program(loss, [r.f32(nodes, width), r.f32(edges, scale=0.2), r.index(nodes, edges), r.index(nodes, edges)], (0, 1))
+    return Program(
+        loss, [r.f32(nodes, width), r.f32(edges, scale=0.2), r.index(nodes, edges), r.index(nodes, edges)], (0, 1)
+    )
 
 
 def histogram(small: bool) -> Program:
