@@ -41,3 +41,18 @@ def check(cases, kinds, real):
 )
 def test_against_numpy(cases, kinds, real):
     check(cases, kinds, real)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_filtering_rows_a_tile_at_a_time(threads):
+    real, spectrum = "tensor<1000x60xf32>", "tensor<1000x31xcomplex<f32>>"
+    x, program = np.random.default_rng(0).normal(size=(1000, 60)).astype(np.float32), Program()
+    program.inputs, program.results = [x], [[x]]
+    program.lines = [
+        f"%square = stablehlo.multiply %x0, %x0 : {real}",
+        f"%f = stablehlo.fft %square, type = RFFT, length = [60] : ({real}) -> {spectrum}",
+        f"%g = stablehlo.multiply %f, %f : {spectrum}",
+        f"%y0 = stablehlo.fft %g, type = IRFFT, length = [60] : ({spectrum}) -> {real}",
+    ]
+    [[got]] = program.run("--threads", threads)
+    np.testing.assert_allclose(got, np.fft.irfft(np.fft.rfft(x.astype(np.float64) ** 2) ** 2), rtol=0, atol=2e-4)

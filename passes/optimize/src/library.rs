@@ -56,8 +56,17 @@ fn wanted_results(op: Op) -> Vec<Value> {
 /// Every operand gets a buffer, in order, and so do the comparator's captures that are not constants.
 fn wrap(op: Op, family: &str) {
     let (mut operands, wanted) = (op.operands(), wanted_results(op));
+    let shapes: Vec<Vec<i64>> = operands.iter().map(|operand| operand.dims()).collect();
+    if family == "fft" {
+        // With its reshapes inside, the kernel directly follows those that feed it, and can share their tiles.
+        let source = |x: &Value| x.defining_op().filter(|op| op.kind() == Kind::Reshape).map(|op| op.operand(0));
+        operands
+            .iter_mut()
+            .for_each(|operand| *operand = std::iter::successors(Some(*operand), source).last().unwrap_or(*operand));
+    }
     let block = Block::new(&types_of(&operands), op.loc());
     let (inner, arguments, mut mapping) = (Builder::at_end(block, op.loc()), block.arguments(), Mapping::default());
+    let arguments: Vec<Value> = arguments.into_iter().zip(&shapes).map(|(x, dims)| inner.reshape(x, dims)).collect();
     for capture in op.captures() {
         let inside = capture.literal().map(|literal| inner.constant(literal)).unwrap_or_else(|| {
             operands.push(capture);
@@ -69,6 +78,11 @@ fn wrap(op: Op, family: &str) {
     inner.create(&Kind::Return, &wanted.iter().map(|result| mapping[result]).collect::<Vec<_>>(), &[], &[]);
     let attrs = [("family", Attr::string(family))];
     let kernel = Builder::before(op).op("hloc.kernel", &operands, &types_of(&wanted), &attrs, &[Region::new(&[block])]);
+    if op.int_attr("axis") == Some(2) && op.int_attr("result_axis") == Some(2) {
+        // For `tile-rows`: each line is a row, and the last two operands are tables.
+        kernel.set_attr("domain", Attr::ints(&shapes[0][1..]));
+        kernel.set_attr("aligned", Attr::ints(&(0..operands.len() as i64 - 2).collect::<Vec<_>>()));
+    }
     wanted.into_iter().zip(kernel.results()).for_each(|(old, new)| old.replace_uses_with(new));
     op.erase();
 }

@@ -1,4 +1,4 @@
-//! `tile-rows`: runs a sequence of loop kernels a few rows at a time, so that what one leaves for the next is still in
+//! `tile-rows`: runs a sequence of loop and FFT kernels a few rows at a time, so that what one leaves for the next is still in
 //! cache. A softmax then reads its input from memory once.
 //!
 //! The kernels move, as they are, into one kernel of the `tiles` family. They must share their first axis, and each
@@ -16,6 +16,8 @@ use crate::regions::{is_control_flow, ops_outside_kernels};
 const LARGE_BYTES: i64 = 192 << 10;
 /// What all the values of one tile may take.
 const TILE_BYTES: i64 = 48 << 10;
+/// An FFT takes a row in each vector lane.
+const FFT_ROWS: i64 = 8;
 const MOST_STAGES: usize = 24;
 
 #[derive(Default)]
@@ -57,8 +59,9 @@ fn tile_block(block: Block) {
 
 fn rows_of(op: Op) -> Option<i64> {
     let updates = |value: &Value| Root::of(*value, true).target_count() > 0;
-    let is_plain =
-        op.kind() == Kind::Kernel && Kernel(op).family() == "loop" && !op.body().returned().iter().any(updates);
+    let is_plain = op.kind() == Kind::Kernel
+        && matches!(Kernel(op).family(), "loop" | "fft")
+        && !op.body().returned().iter().any(updates);
     is_plain.then(|| op.ints_attr("domain")?.first().copied().filter(|&rows| rows > 0))?
 }
 
@@ -103,7 +106,10 @@ impl Run {
         let (all, once) = (bytes(&mut touched.iter()), bytes(&mut distinct.iter()));
         let row_bytes = (once / self.rows).max(1);
         let most = (TILE_BYTES / row_bytes).max(1);
-        let height = (1..=most.min(self.rows / 2)).rev().find(|height| self.rows % height == 0)?;
+        let transforms = self.stages.iter().filter(|&&op| Kernel(op).family() == "fft").count();
+        let unit = if transforms > 0 { FFT_ROWS } else { 1 };
+        let fits = |height: &i64| self.rows % height == 0 && height % unit == 0 && transforms < self.stages.len();
+        let height = (1..=most.max(2 * unit - 1).min(self.rows / 2)).rev().find(fits)?;
         (all - once >= LARGE_BYTES && height * row_bytes >= 2048 && row_bytes <= 8 * TILE_BYTES)
             .then_some(self.rows / height)
     }

@@ -6,12 +6,13 @@
 mod butterfly;
 
 use hloc_dialects::Result;
-use hloc_dialects::ir::Value;
-use hloc_dialects::ops::FftKind;
+use hloc_dialects::ir::{Element, Op, Value};
+use hloc_dialects::ops::{FftKind, Kernel};
+use hloc_dialects::target::Target;
 
-use crate::code::Code;
+use crate::code::{Code, Pointer};
 use crate::kernel::Frame;
-use crate::number::{Array, Complex, Cursor, Flow, Lines, Number, Operand, distribute, lanes_for};
+use crate::number::{Array, CYCLES_PER_TASK, Complex, Cursor, Flow, Lines, Number, Operand, distribute, lanes_for};
 
 /// About half of a second-level cache.
 const WORKSPACE_BYTES: i64 = 300 << 10;
@@ -53,40 +54,93 @@ struct Transform<'a> {
     roots: [Array<'a>; 2],
 }
 
-pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
-    let (cursor, op) = (Cursor::new(b), frame.kernel.ops()[0]);
-    let (f, mut inputs, outputs) = (cursor.flow(), op.operands(), op.results());
-    let roots = inputs.split_off(inputs.len() - 2);
-    let kind = op.str_attr("kind").and_then(FftKind::from_name).expect("hloc.fft has a kind");
-    let [axis, result_axis] = ["axis", "result_axis"].map(|name| if op.int_attr(name) == Some(1) { 1 } else { 2 });
-    let scale = op.attr("scale").and_then(|scale| scale.as_float()).unwrap_or(1.0);
-    let (element, length, dims) = (inputs[0].element(), roots[0].shape().count(), inputs[0].dims());
-    let (points, lines) = (if kind == FftKind::Fft { length } else { length / 2 }, dims[3 - axis]);
-    let lanes = lanes_for(lines, f.lanes(element));
-    let array = |value: Value| f.array(frame.result(value).unwrap_or_else(|| frame.input(b, value)));
-    let transform = Transform { f, length, points, lanes, roots: [array(roots[0]), array(roots[1])] };
-    let [sources, targets] = [&inputs, &outputs].map(|values| values.iter().copied().map(array).collect::<Vec<_>>());
+/// One `hloc.fft`, cut into blocks of lines.
+pub struct Plan {
+    op: Op,
+    kind: FftKind,
+    element: Element,
+    /// Of the operands, and of the results.
+    axes: [usize; 2],
+    length: i64,
+    points: i64,
+    lines: i64,
+    lanes: i64,
+    /// The lines of a block: a whole number of vectors.
+    block: i64,
+}
 
-    // Where lines are columns, each visit to a row takes several cache lines, for as many vectors of lines.
-    let wanted = if axis == 1 || result_axis == 1 { WORKSPACE_BYTES / (2 * points * element.bytes()) } else { 1 };
-    let block = lanes_for(lines / 2, lanes_for(wanted, VISIT_BYTES / element.bytes())).max(lanes);
-    let (blocks, vectors) = ((lines + block - 1) / block, block / lanes);
-    distribute(f, frame, dims[0] * blocks, 4 * vectors * points * i64::from(points.ilog2() + 1), |workspace, item| {
-        let (outer, first) = (item / blocks, (item % blocks * block).min(lines - block));
-        let lines_of = |array, value: Value, axis: usize| {
+pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
+    let (cursor, plan) = (Cursor::new(b), Plan::new(frame.kernel, 1, b.target()));
+    let (f, blocks) = (cursor.flow(), (plan.lines + plan.block - 1) / plan.block);
+    distribute(f, frame, plan.op.operand(0).dims()[0] * blocks, plan.cycles(plan.block), |workspace, item| {
+        let (outer, first) = (item / blocks, (item % blocks * plan.block).min(plan.lines - plan.block));
+        let (element, count) = plan.memory();
+        plan.emit_block([&frame.operands, &frame.results], workspace.array(element, count), outer, first);
+    });
+    Ok(())
+}
+
+impl Plan {
+    /// For a kernel whose lines are transformed in this many equal `tiles`.
+    pub fn new(kernel: Kernel, tiles: i64, target: &Target) -> Self {
+        let op = kernel.0.body().returned()[0].defining_op().expect("the kernel returns its transform");
+        let kind = op.str_attr("kind").and_then(FftKind::from_name).expect("hloc.fft has a kind");
+        let axes = ["axis", "result_axis"].map(|name| if op.int_attr(name) == Some(1) { 1 } else { 2 });
+        let (element, length) = (op.operand(0).element(), op.operand(op.operand_count() - 1).shape().count());
+        let (points, lines) =
+            (if kind == FftKind::Fft { length } else { length / 2 }, op.operand(0).dims()[3 - axes[0]]);
+        let lanes = lanes_for(lines / tiles, target.lanes(element));
+        // Where lines are columns, each visit to a row takes several cache lines, for as many vectors of lines.
+        let wanted = if axes.contains(&1) { WORKSPACE_BYTES / (2 * points * element.bytes()) } else { 1 };
+        let block = lanes_for(lines / 2, lanes_for(wanted, VISIT_BYTES / element.bytes())).max(lanes);
+        Self { op, kind, element, axes, length, points, lines, lanes, block }
+    }
+
+    pub fn tasks_worth(&self) -> i64 {
+        self.cycles(self.lines) / CYCLES_PER_TASK
+    }
+
+    fn cycles(&self, lines: i64) -> i64 {
+        4 * lines / self.lanes * self.points * i64::from(self.points.ilog2() + 1)
+    }
+
+    /// The workspace that one block needs.
+    pub fn memory(&self) -> (Element, i64) {
+        // Whole cache lines keep tasks out of each other's way.
+        (self.element, (2 * (self.points + 1) * (self.block + self.lanes) + 15) & !15)
+    }
+
+    /// Transforms the rows of one of `tiles` tiles of a matrix.
+    pub fn emit_tile(&self, b: &Code, buffers: [&[Pointer]; 2], memory: Pointer, (tile, tiles): (Value, i64)) {
+        let cursor = Cursor::new(b);
+        let (f, height) = (cursor.flow(), self.lines / tiles);
+        let start = f.number(tile, Element::I64) * height;
+        f.tiles(height, self.block, |first| self.emit_block(buffers, f.array(memory), f.int(0), start + first));
+    }
+
+    fn emit_block<'a>(
+        &self,
+        [operands, results]: [&[Pointer]; 2],
+        memory: Array<'a>,
+        outer: Number<'a>,
+        first: Number<'a>,
+    ) {
+        let Self { op, kind, length, points, lines, lanes, .. } = *self;
+        let (f, vectors, (sources, roots)) = (memory.flow(), self.block / lanes, operands.split_at(operands.len() - 2));
+        let transform = Transform { f, length, points, lanes, roots: [f.array(roots[0]), f.array(roots[1])] };
+        let lines_of = |pointer: Pointer, value: Value, axis: usize| {
             let length = value.dims()[axis];
             let (line_stride, element_stride) = if axis == 1 { (1, lines) } else { (length, 1) };
-            let start = Array::at(array, outer * (length * lines) + first * line_stride);
+            let start = f.array(pointer).at(outer * (length * lines) + first * line_stride);
             Lines { start, length, lanes, line_stride, element_stride }
         };
-        let memory = workspace.array(element, 2 * (points + 1) * (block + lanes));
         let buffer = |index| Buffer { array: memory.at(f.int(index) * (2 * (points + 1) * lanes)), lanes };
-        // An odd number of passes moves each vector of lines one buffer down, which frees its own for the next.
-        let moves = transform.radices().len() as i64 % 2;
         for (&source, part) in sources.iter().zip(0..) {
-            lines_of(source, inputs[0], axis)
+            lines_of(source, op.operand(0), self.axes[0])
                 .load_block(vectors, |vector, at, x| buffer(vector + 1).set_part(at * sources.len() as i64 + part, x));
         }
+        // An odd number of passes moves each vector of lines one buffer down, which frees its own for the next.
+        let moves = transform.radices().len() as i64 % 2;
         f.each(0, vectors, |vector| {
             if kind == FftKind::Irfft {
                 transform.tangle(buffer(vector + 1));
@@ -96,14 +150,14 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
                 transform.untangle(result);
             }
         });
-        for (&target, part) in targets.iter().zip(0..) {
-            lines_of(target, outputs[0], result_axis).store_block(vectors, |vector, at| {
+        let scale = op.attr("scale").and_then(|scale| scale.as_float()).unwrap_or(1.0);
+        for (&target, part) in results.iter().zip(0..) {
+            lines_of(target, op.result(0), self.axes[1]).store_block(vectors, |vector, at| {
                 let x = buffer(vector + (1 - moves)).part(if kind == FftKind::Irfft { at ^ 1 } else { at * 2 + part });
                 if scale == 1.0 { x } else { x * scale }
             });
         }
-    });
-    Ok(())
+    }
 }
 
 impl<'a> Transform<'a> {

@@ -17,15 +17,16 @@ mod writes;
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Op, Value};
-use hloc_dialects::ops::{Root, squeezed};
+use hloc_dialects::ops::{Kernel, Root, squeezed};
 use rustc_hash::FxHashMap;
 
 use crate::code::Code;
+use crate::fourier::Plan;
 use crate::kernel::Frame;
 pub(crate) use nest::{combine, in_vectors};
 use schedule::Schedule;
 use survey::Survey;
-use tasks::{Stage, Storage, Tasks};
+use tasks::{Stage, Storage, Tasks, Transform};
 use writes::Output;
 
 fn domain_of(kernel: Op, outputs: &[Output]) -> Vec<i64> {
@@ -65,7 +66,8 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
 /// The `tiles` family: several loop kernels, run one after another on each tile of their first axis.
 pub fn emit_tiles(b: &Code, frame: &Frame) -> Result<()> {
     let tiles = frame.kernel.0.int_attr("tiles").unwrap_or(1);
-    let kernels: Vec<Op> = frame.kernel.ops().into_iter().filter(|op| op.name() == "hloc.kernel").collect();
+    let all = frame.kernel.ops().into_iter().filter(|op| op.name() == "hloc.kernel");
+    let (transforms, kernels): (Vec<Op>, Vec<Op>) = all.partition(|&op| Kernel(op).family() == "fft");
     let (mut stages, mut work) = (Vec::new(), 0);
     for &kernel in &kernels {
         let outputs = Output::all(&kernel.body().returned(), true);
@@ -73,6 +75,8 @@ pub fn emit_tiles(b: &Code, frame: &Frame) -> Result<()> {
         work += schedule.tasks_worth(&survey);
         stages.push(Stage { outputs, schedule, operands: Vec::new(), results: Vec::new() });
     }
+    let plans: Vec<Plan> = transforms.iter().map(|&op| Plan::new(Kernel(op), tiles, b.target())).collect();
+    work += plans.iter().map(Plan::tasks_worth).sum::<i64>();
     let across_tiles = |stage: &Stage| stage.schedule.reduced.iter().any(|reduced| reduced[0]);
     let tasks = work.min(tiles).min(if stages.iter().any(across_tiles) { schedule::PARTS } else { i64::MAX }).max(1);
     let mut local: FxHashMap<Value, Storage> = FxHashMap::default();
@@ -89,12 +93,22 @@ pub fn emit_tiles(b: &Code, frame: &Frame) -> Result<()> {
             Storage::Tile { buffer: b.offset(buffer, line), count, pitch }
         }),
     };
+    let transform = |(plan, op): (Plan, Op)| {
+        let (element, count) = plan.memory();
+        Transform {
+            plan,
+            before_stage: kernels.iter().filter(|kernel| kernel.is_before(op)).count(),
+            buffers: [op.operands(), op.results()].map(|values| values.into_iter().map(&mut storage).collect()),
+            memory: frame.workspace(b, element, count * tasks.min(b.target().max_threads)),
+        }
+    };
+    let transforms = plans.into_iter().zip(transforms).map(transform).collect();
     for (stage, kernel) in stages.iter_mut().zip(kernels) {
         stage.operands = kernel.operands().into_iter().map(&mut storage).collect();
         stage.results = kernel.results().into_iter().map(&mut storage).collect();
         stage.schedule.tasks = tasks;
     }
-    Tasks::new(b, frame, &stages).emit(b);
+    Tasks::new(b, frame, &stages).with_transforms(transforms).emit(b);
     Ok(())
 }
 

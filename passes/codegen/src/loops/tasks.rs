@@ -9,6 +9,7 @@ use super::schedule::Schedule;
 use super::values::Values;
 use super::writes::Output;
 use crate::code::{Code, Pointer};
+use crate::fourier::Plan;
 use crate::kernel::Frame;
 
 /// Where a stage finds a value.
@@ -29,6 +30,16 @@ pub struct Stage {
     pub schedule: Schedule,
     pub operands: Vec<Storage>,
     pub results: Vec<Storage>,
+}
+
+/// An FFT among the stages of a tile.
+pub struct Transform {
+    pub plan: Plan,
+    pub before_stage: usize,
+    /// Its operands and its results.
+    pub buffers: [Vec<Storage>; 2],
+    /// Every task's workspace.
+    pub memory: Pointer,
 }
 
 /// A reduction across the shared loop. Each fixed part of that loop is summed apart, then the parts in order, so the
@@ -53,6 +64,7 @@ pub struct Tasks<'a> {
     frame: &'a Frame,
     stages: &'a [Stage],
     partials: Vec<Partial>,
+    transforms: Vec<Transform>,
 }
 
 impl<'a> Tasks<'a> {
@@ -70,7 +82,22 @@ impl<'a> Tasks<'a> {
                 }
             }
         }
-        Self { frame, stages, partials }
+        Self { frame, stages, partials, transforms: Vec::new() }
+    }
+
+    pub fn with_transforms(self, transforms: Vec<Transform>) -> Self {
+        Self { transforms, ..self }
+    }
+
+    fn run_transforms(&self, b: &Code, before_stage: usize, task: Value, tile: Value) {
+        for Transform { plan, buffers, memory, .. } in
+            self.transforms.iter().filter(|it| it.before_stage == before_stage)
+        {
+            let [operands, results] =
+                buffers.each_ref().map(|list| Self::pointers(b, list, Turn { part: None, tile: Some((task, tile)) }));
+            let memory = b.offset(*memory, b.mul(task, plan.memory().1));
+            plan.emit_tile(b, [&operands, &results], memory, (tile, self.stages[0].schedule.extents[0]));
+        }
     }
 
     fn pointers(b: &Code, storage: &[Storage], turn: Turn) -> Vec<Pointer> {
@@ -138,10 +165,12 @@ impl<'a> Tasks<'a> {
         let (first, last) = share.unwrap_or_else(|| (b.index(0), b.index(schedule.extents[0])));
         b.for_range(first, last, 1, |b, tile| {
             for stage in 0..self.stages.len() {
+                self.run_transforms(b, stage, task, tile);
                 let mut nest = self.nest(b, stage, Turn { part, tile: Some((task, tile)) }, None);
                 nest.start_tile_totals(b, tile);
                 nest.emit_tile(b, tile);
             }
+            self.run_transforms(b, self.stages.len(), task, tile);
         });
     }
 

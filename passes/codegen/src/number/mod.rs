@@ -13,7 +13,7 @@ use hloc_dialects::ops::Direction;
 pub use complex::{Complex, ComplexVariable};
 pub use flow::{Array, Cursor, Flow, Variable};
 pub use lanes::{Lines, lanes_for, transpose};
-pub use tasks::{Workspace, distribute};
+pub use tasks::{CYCLES_PER_TASK, Workspace, distribute};
 
 use crate::code::{Code, FloatTest, IntTest, register_type};
 

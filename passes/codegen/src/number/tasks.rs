@@ -8,7 +8,7 @@ use super::{Array, Flow, Number};
 use crate::kernel::Frame;
 
 /// The least work, in rough cycles, that pays for waking another thread.
-const CYCLES_PER_TASK: i64 = 40_000;
+pub const CYCLES_PER_TASK: i64 = 40_000;
 
 /// One task's memory, which grows as its code is written.
 pub struct Workspace<'a> {
