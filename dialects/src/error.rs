@@ -76,3 +76,8 @@ macro_rules! refuse {
         return Err($crate::Error::at($op.loc(), format!($($message)*)))
     };
 }
+
+/// `1 result`, `2 results`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -104,7 +104,7 @@ impl Layout {
             let Some(value) = self.take(field.attribute) else { if is_optional { continue } else { return None } };
             let value = match field.spelling {
                 Spelling::Integers => format!("{:?}", value.as_ints()?),
-                Spelling::I64 | Spelling::U32 => value.as_int()?.to_string(),
+                Spelling::I64 => value.as_int()?.to_string(),
                 Spelling::U64 => (value.as_int()? as u64).to_string(),
                 Spelling::F64 => value.to_string().split(' ').next()?.to_owned(),
                 Spelling::Bool => value.as_bool()?.to_string(),

@@ -11,7 +11,6 @@ pub enum Spelling {
     Integers,
     I64,
     U64,
-    U32,
     F64,
     Bool,
     String,
@@ -71,7 +70,6 @@ pub fn fields(name: &str) -> &'static [Field] {
             "max_ulp_difference" "max_ulp_difference" U64,
             "min_ulp_difference" "min_ulp_difference" U64
         ],
-        ("check", "expect_serialized_eq") => fields!["probe_id" "probe_id" String, "iter" "iteration" U32],
         _ => &[],
     }
 }

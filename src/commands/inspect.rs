@@ -77,7 +77,7 @@ impl Report {
         if let Err(error) = report.compile(compiled, options) {
             // The pipeline stops at its first error. It has put the allowed externs on the module by then.
             compiled.attrs().into_iter().for_each(|(name, value)| module.set_attr(name, value));
-            report.unsupported = unsupported(module, error.downcast()?);
+            report.unsupported = unsupported(module, error.downcast()?, options);
         }
         Ok(report)
     }
@@ -98,10 +98,16 @@ impl Report {
     }
 
     fn compile(&mut self, module: Op, options: &Options) -> Result<()> {
+        if options.device.is_some() {
+            module.set_attr(hloc_normalize::KEEP_SHARDING, Attr::unit());
+        }
         let mut entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
         self.work = Some(work::count(module));
         self.tapes = hloc_differentiate::tapes(module);
-        pipeline::to_llvm_dialect(module, &mut entry, options)?;
+        match options.device {
+            Some(_) => pipeline::EXPORT.run(module, options)?,
+            None => pipeline::to_llvm_dialect(module, &mut entry, options)?,
+        }
         self.entry = Some(entry);
         Ok(())
     }
@@ -130,7 +136,7 @@ impl Report {
             writeln!(out, "FLOPs      {:.0}{caveat}", work.flops)?;
         }
         writeln!(out, "constants  {}", bytes(self.constant_bytes as u64))?;
-        if let Some(entry) = &self.entry {
+        if let (Some(entry), None) = (&self.entry, &options.device) {
             writeln!(out, "scratch    {}, with --max-threads {}", bytes(entry.scratch_bytes), options.max_threads)?;
         }
 
@@ -180,11 +186,11 @@ impl Report {
 }
 
 /// Each cause once, in the file's order. `first` is what stopped the pipeline.
-fn unsupported(module: Op, first: Error) -> Vec<Error> {
+fn unsupported(module: Op, first: Error, options: &Options) -> Vec<Error> {
     let mut names = HashSet::new();
     let unknown = module.walk().into_iter().filter(|&op| !read::is_known(op) && names.insert(op.name()));
     let mut errors: Vec<Error> = unknown.map(read::unknown_op).collect();
-    let mut others = hloc_normalize::unsupported(module);
+    let mut others = if options.device.is_none() { hloc_normalize::unsupported(module) } else { Vec::new() };
     others.retain(|error| !names.iter().any(|name| error.message.starts_with(&format!("{name} "))));
     errors.extend(others);
     if errors.iter().all(|error| error.message != first.message) {

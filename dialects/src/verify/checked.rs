@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use super::{Verdict, require};
+use crate::error::counted;
 use crate::ir::{Attr, DYNAMIC, Element, Op, Shape, Type, Value};
 use crate::ops::{Record, enum_value, types_of};
 
@@ -113,7 +114,7 @@ impl Checked {
     }
 
     pub fn result_arity(&self, count: usize) -> Verdict {
-        require!(self.result_count() == count, "must have {count} results, not {}", self.result_count());
+        require!(self.result_count() == count, "must have {}, not {}", counted(count, "result"), self.result_count());
         Ok(())
     }
 
@@ -126,7 +127,9 @@ impl Checked {
     }
 
     pub fn inputs<const N: usize>(&self) -> Verdict<[Shape; N]> {
-        self.input_list()?.try_into().map_err(|_| format!("takes {N} operands, not {}", self.operand_count()))
+        self.input_list()?
+            .try_into()
+            .map_err(|_| format!("takes {}, not {}", counted(N, "operand"), self.operand_count()))
     }
 
     pub fn output(&self) -> Verdict<Shape> {
@@ -171,7 +174,12 @@ impl Checked {
     /// A list with one entry for each of `rank` axes.
     pub fn per_axis(&self, name: &str, rank: usize) -> Verdict<Vec<i64>> {
         let values = self.ints(name)?;
-        require!(values.len() == rank, "needs {rank} entries in {name}, one for each axis, not {}", values.len());
+        require!(
+            values.len() == rank,
+            "needs {} in {name}, one for each axis, not {}",
+            counted(rank, "number"),
+            values.len()
+        );
         Ok(values)
     }
 

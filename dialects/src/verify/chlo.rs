@@ -14,7 +14,12 @@ pub fn verify(op: &Checked, name: &str) -> Verdict {
         "constant" => shaping::constant(op),
         "constant_like" => {
             let [like] = op.inputs()?;
-            op.gives(&like.dims, op.required("value", "a number", |attr| attr.ty().as_element())?)
+            op.gives(
+                &like.dims,
+                op.required("value", "a number", |attr| {
+                    attr.ty().element_type().as_element().filter(|_| attr.ty().dims().unwrap_or_default().is_empty())
+                })?,
+            )
         }
         "top_k" => top_k(op),
         "ragged_dot" => ragged_dot(op),

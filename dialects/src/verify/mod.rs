@@ -20,6 +20,7 @@ use rustc_hash::FxHashMap;
 use checked::Checked;
 use elementwise::Domain;
 
+use crate::error::counted;
 use crate::ir::Op;
 use crate::ops::gradient::{self, Derivative};
 use crate::ops::{BinaryOp, UnaryOp, table};
@@ -118,7 +119,7 @@ fn stablehlo(op: &Checked, name: &str, symbols: &FxHashMap<&str, Op>) -> Verdict
         "case" | "composite" => op.regions().len(),
         _ => 0,
     };
-    require!(op.regions().len() == regions, "takes {regions} regions, not {}", op.regions().len());
+    require!(op.regions().len() == regions, "takes {}, not {}", counted(regions, "region"), op.regions().len());
     match name {
         "return" => op.result_arity(0),
         "constant" => shaping::constant(op),

@@ -2,6 +2,7 @@
 
 use super::checked::{Checked, bounded, common_dims, dims_fit, list, shape_of};
 use super::{Verdict, require};
+use crate::error::counted;
 use crate::ir::{Attr, DYNAMIC, Element, Shape, Type};
 use crate::ops::Window;
 
@@ -13,7 +14,12 @@ fn is_promotable(from: Element, to: Element) -> bool {
 /// Region `index` combines two sets of accumulators for `inputs` into one. Gives their element types.
 pub fn combiner(op: &Checked, index: usize, inputs: &[Shape]) -> Verdict<Vec<Element>> {
     let (takes, returns) = op.region_type(index)?;
-    require!(returns.len() == inputs.len(), "needs its body to return {} values, not {}", inputs.len(), returns.len());
+    require!(
+        returns.len() == inputs.len(),
+        "needs its body to return {}, not {}",
+        counted(inputs.len(), "value"),
+        returns.len()
+    );
     let twice = [&returns[..], &returns].concat();
     require!(
         takes == twice,

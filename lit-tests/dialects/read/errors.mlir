@@ -34,7 +34,7 @@ func.func @f(%x: tensor<4xf32>) {
 // -----
 
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error @+1 {{%x has only 1 results}}
+  // expected-error @+1 {{%x has only 1 result,}}
   %0 = stablehlo.negate %x#1 : tensor<4xf32>
   return
 }
@@ -42,7 +42,7 @@ func.func @f(%x: tensor<4xf32>) {
 // -----
 
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error @+1 {{has 1 results, but 2 are named}}
+  // expected-error @+1 {{has 1 result, not 2}}
   %0:2 = stablehlo.negate %x : tensor<4xf32>
   return
 }
@@ -50,7 +50,7 @@ func.func @f(%x: tensor<4xf32>) {
 // -----
 
 func.func @f(%x: tensor<4xf32>) {
-  // expected-error @+1 {{has 2 operands, but 1 types}}
+  // expected-error @+1 {{has 2 operands, but 1 operand type}}
   %0 = "stablehlo.add"(%x, %x) : (tensor<4xf32>) -> tensor<4xf32>
   return
 }

@@ -2,7 +2,7 @@
 // RUN: hloc opt %s --split-input-file --verify-diagnostics
 
 func.func @f(%a: tensor<4xf32>, %b: tensor<f32>) {
-  // expected-error @+1 {{takes 1 regions, not 0}}
+  // expected-error @+1 {{takes 1 region, not 0}}
   %0 = "stablehlo.reduce"(%a, %b) {dimensions = array<i64: 0>} : (tensor<4xf32>, tensor<f32>) -> tensor<f32>
   return
 }

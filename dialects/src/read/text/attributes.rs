@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::aliases::Aliased;
 use super::{Parsed, Parser, fault, shifted};
-use crate::ir::{Attr, Element, Type};
+use crate::ir::{Attr, Element, Shape, Type};
 
 pub type Fields = Vec<(String, Attr)>;
 
@@ -95,6 +95,24 @@ impl Parser<'_> {
         }
     }
 
+    /// `<:f32 1.0, 0.0> : complex<f32>`, as a scalar tensor.
+    fn complex_number(&mut self) -> Parsed<Attr> {
+        let start = self.text.start();
+        self.text.expect_all(&["<", ":"])?;
+        self.ty()?;
+        let real = self.text.number()?;
+        self.text.expect(",")?;
+        let imaginary = self.text.number()?;
+        self.text.expect_all(&[">", ":"])?;
+        let (at, element) = (self.text.start(), self.ty()?);
+        match element.as_element().filter(|element| element.is_complex()) {
+            Some(complex) => {
+                self.typed_literal(&format!("dense<({real}, {imaginary})>"), start, Shape::scalar(complex).ty())
+            }
+            None => fault(at, format!("expected a complex type, found {element}")),
+        }
+    }
+
     fn keyword_attribute(&mut self) -> Parsed<Attr> {
         let start = self.text.start();
         match self.text.word() {
@@ -132,7 +150,7 @@ impl Parser<'_> {
                 _ => fault(start, format!("the attribute alias {name} is not defined")),
             },
             (dialect @ ("stablehlo" | "mhlo" | "chlo"), kind) if has_body => self.hlo_attribute(dialect, kind),
-            ("sdy", kind) if has_body => self.loose_record("sdy", kind),
+            ("complex", "number") => self.complex_number(),
             _ => {
                 if has_body {
                     self.text.skip_brackets()?;

@@ -1,6 +1,7 @@
 //! Ops, regions, and the names of values.
 
 use super::{Parsed, Parser, fault};
+use crate::error::counted;
 use crate::ir::{Block, Loc, Op, Region, Type, Value};
 use crate::ops::table;
 use crate::read::draft::Draft;
@@ -38,7 +39,7 @@ impl<'a> Parser<'a> {
             self.text.sees("func.func") || self.text.sees("\"func.func\"") || self.text.sees("\"llvm.func\"");
         let op = if is_symbol { self.function_or_fallback(block)? } else { self.op_after_names(block, named)? };
         if named > 0 && named != op.result_count() {
-            return fault(start, format!("{} has {} results, but {named} are named", op.name(), op.result_count()));
+            return fault(start, format!("{} has {}, not {named}", op.name(), counted(op.result_count(), "result")));
         }
         let mut results = op.results().into_iter();
         names.into_iter().try_for_each(|new| self.define(new.name, new.at, results.by_ref().take(new.count).collect()))
@@ -136,7 +137,7 @@ impl<'a> Parser<'a> {
         }
         match self.values.get(name).map(|(values, _)| (values.get(index), values.len())) {
             Some((Some(&value), _)) => Ok(Operand { value, at, name: self.text.since(at) }),
-            Some((None, count)) => fault(at, format!("{name} has only {count} results, counted from #0")),
+            Some((None, count)) => fault(at, format!("{name} has only {}, counted from #0", counted(count, "result"))),
             None => fault(at, format!("{name} is not defined before this use")),
         }
     }
@@ -216,7 +217,12 @@ pub fn resolve(draft: &mut Draft, operands: &[Operand], types: &[Type], at: usiz
     if operands.len() != types.len() {
         return fault(
             at,
-            format!("{} has {} operands, but {} types for them", draft.name, operands.len(), types.len()),
+            format!(
+                "{} has {}, but {}",
+                draft.name,
+                counted(operands.len(), "operand"),
+                counted(types.len(), "operand type")
+            ),
         );
     }
     if let Some((wrong, ty)) = operands.iter().zip(types).find(|(operand, ty)| operand.value.ty() != **ty) {

@@ -111,10 +111,9 @@ impl<'a> Parser<'a> {
             Spelling::Integers if self.text.peek() != b'[' && self.text.sees("dense") => self.attribute()?,
             Spelling::Integers => Attr::ints(&self.text.integers()?),
             Spelling::I64 => Attr::int(self.text.integer()?),
-            Spelling::U64 | Spelling::U32 => {
-                let element = if field.spelling == Spelling::U64 { Element::U64 } else { Element::U32 };
+            Spelling::U64 => {
                 let literal = self.text.number()?;
-                self.typed_literal(literal, at, element.ty())?
+                self.typed_literal(literal, at, Element::U64.ty())?
             }
             Spelling::F64 => match self.text.number()? {
                 hex if hex.contains('x') => self.typed_literal(hex, at, Element::F64.ty())?,

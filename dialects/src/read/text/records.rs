@@ -19,6 +19,10 @@ impl Parser<'_> {
                 self.text.expect_all(if is_quoted { &["\"", ">"] } else { &[">"] })?;
                 return Ok(Attr::opaque(home, &format!("{kind} {case}")));
             }
+        } else if syntax::enum_cases(kind).is_some() {
+            let case = self.enum_case(kind)?;
+            self.text.expect(">")?;
+            return Ok(Attr::opaque(home, &format!("{kind} {case}")));
         } else if kind == "conv" {
             let dims = self.convolution_axes()?;
             self.text.expect(">")?;

@@ -1,6 +1,6 @@
 //! Expands the ops that are short for others: batch norm, `map`, the deprecated ops and CHLO's implicit broadcasts.
 
-use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape, Value};
+use hloc_dialects::ir::{Attr, Element, Op, Shape, Value};
 use hloc_dialects::ops::{Builder, DotDims, Gather, enum_value};
 use hloc_dialects::{Result, refuse};
 
@@ -54,22 +54,11 @@ pub fn expand(b: &Builder, op: Op) -> Replacement {
 fn constant(b: &Builder, op: Op) -> Result<Value> {
     let Some(value) = op.attr("value") else { refuse!(op, "{} has no value", op.name()) };
     if let Some(literal) = value.as_literal() {
-        return Ok(b.constant(literal));
+        // The reader turns a complex number into a scalar tensor.
+        return Ok(b.constant(op.operands().pop().map_or(literal, |model| literal.reshaped(&model.dims()))));
     }
     let Some(model) = op.operands().pop() else { refuse!(op, "chlo.constant needs a dense value") };
     let shape = model.shape().with_element(op.result(0).element());
-    if shape.element.is_complex() {
-        // `#complex.number<:f32 1.0, 2.0>`
-        let text = value.to_string();
-        let numbers =
-            text.split_once(' ').and_then(|(_, rest)| rest.split_once('>')).map_or("", |(numbers, _)| numbers);
-        let part =
-            |text: &str| Attr::parse(&format!("{} : {}", text.trim(), shape.element.real().name())).ok()?.as_float();
-        if let Some(parts) = numbers.split(',').map(part).collect::<Option<Vec<f64>>>().filter(|parts| parts.len() == 2)
-        {
-            return Ok(b.constant(Literal::from_floats(&shape, &parts)));
-        }
-    }
     match (value.as_float(), value.as_int().or(value.as_bool().map(i64::from))) {
         (Some(number), _) => Ok(b.full(&shape, number)),
         (_, Some(number)) if !shape.element.is_complex() => Ok(b.full_int(&shape, number)),
