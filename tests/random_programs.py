@@ -203,7 +203,7 @@ class RandomProgram:
 
     def concatenate(self, x):
         axis, parts = self.random.randrange(x.data.ndim), [x]
-        for _ in range(self.random.randint(1, 3)):
+        for _ in range(self.random.choice([1, 1, 1, 2, 2, 3, 19 if x.data.size < 200 else 4])):
             size = self.random.choice([x.shape[axis], 0, 1, 2, 8])
             parts.insert(self.random.randint(0, len(parts)), self.like([*x.shape[:axis], size, *x.shape[axis + 1 :]]))
         return self.join(parts, axis)

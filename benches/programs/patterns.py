@@ -43,7 +43,10 @@ def transposes(small: bool) -> Program:
 
 def reductions(small: bool) -> Program:
     rows, cols = (9, 37) if small else (1001, 1537)
-    statistics = lambda x: (x.sum(0), x.max(1), x.argmax(1), x.argmin(0), x.var(), jnp.cumsum(x, 1))
+
+    def statistics(x: Array) -> tuple[Array, ...]:
+        return (x.sum(0), x.max(1), x.argmax(1), x.argmin(0), x.var(), jnp.cumsum(x, 1))
+
     return Program(statistics, [Random().f32(rows, cols)])
 
 
@@ -61,7 +64,9 @@ def graph_network(small: bool) -> Program:
 
 
 def histogram(small: bool) -> Program:
-    count = lambda x: jnp.zeros(257).at[jnp.clip((x * 30 + 128).astype(jnp.int32), 0, 256)].add(x * x)
+    def count(x: Array) -> Array:
+        return jnp.zeros(257).at[jnp.clip((x * 30 + 128).astype(jnp.int32), 0, 256)].add(x * x)
+
     return Program(count, [Random().f64(50 if small else 1_000_003)])
 
 
@@ -91,7 +96,9 @@ def row_updates(small: bool) -> Program:
 
     def sweep(table: Array) -> Array:
         def step(i: Array, t: Array) -> Array:
-            relax = lambda t: t.at[i].set(0.5 * jnp.minimum(t[i - 1], t[i]) + t[i])
+            def relax(t: Array) -> Array:
+                return t.at[i].set(0.5 * jnp.minimum(t[i - 1], t[i]) + t[i])
+
             return lax.cond(t[i, 0] > -1, relax, lambda t: t, t)
 
         return lax.fori_loop(1, rows, step, table)
@@ -130,7 +137,9 @@ def hidden_markov(small: bool) -> Program:
     (steps, states), r = ((4, 3) if small else (500, 19)), Random()
 
     def log_likelihood(moves: Array, scores: Array) -> Array:
-        step = lambda alpha, score: (jax.nn.logsumexp(alpha[:, None] + moves, 0) + score, None)
+        def step(alpha: Array, score: Array) -> tuple[Array, None]:
+            return (jax.nn.logsumexp(alpha[:, None] + moves, 0) + score, None)
+
         return jax.nn.logsumexp(lax.scan(step, jnp.zeros(states), scores)[0])
 
     return Program(log_likelihood, [r.f64(states, states), r.f64(steps, states)], (0, 1))

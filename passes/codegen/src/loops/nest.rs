@@ -166,20 +166,19 @@ impl Nest<'_> {
             let sums = self.sums.remove(&output).expect("opened above");
             for (address, sum) in self.accumulator_addresses(output, op).iter().zip(sums) {
                 let total = b.reduce_lanes(b.get(sum), &|x, y| combine(b, combiner, op.result(0).element(), x, y));
-                self.commit(b, output, address, total);
+                self.commit(b, output, std::slice::from_ref(address), vec![total]);
             }
         }
     }
 
-    /// Adds `value` to an accumulating output's buffer.
-    fn commit(&mut self, b: &Code, output: usize, address: &Index, value: Value) {
+    /// Adds values to an accumulating output's buffer.
+    fn commit(&mut self, b: &Code, output: usize, addresses: &[Index], values: Vec<Value>) {
         let Root::Accumulate(op, combiner) = self.outputs[output].root else { unreachable!("an accumulation") };
         let to = self.results[self.outputs[output].results[0]];
-        let before = match self.totals_in_memory(output) {
-            true => self.values.load_own(b, to, address),
-            false => self.initial(b, output, op, combiner),
-        };
-        self.values.store(b, to, address, combine(b, combiner, to.element, before, value));
+        let initial = (!self.totals_in_memory(output)).then(|| self.initial(b, output, op, combiner));
+        self.values.write(b, to, addresses, values, &|value, load| {
+            combine(b, combiner, to.element, initial.unwrap_or_else(load), value)
+        });
     }
 
     fn emit_point(&mut self, b: &Code, lanes: i64) {
@@ -205,19 +204,14 @@ impl Nest<'_> {
         let to = self.results[self.outputs[output].results[0]];
         let values: Vec<Value> =
             writes.iter().map(|write| b.splat(self.values.value(write.values[0]), lanes)).collect();
-        let (first, row) = (&writes[0].address, writes.len() as i64);
-        let fills_rows = writes.iter().zip(0..).all(|(write, at)| write.address == first.shifted(at));
-        if lanes > 1 && (2..=4).contains(&row) && fills_rows && self.values.lane_stride(first) == Some(row) {
-            let columns = b.concatenate(&values);
-            let picks: Vec<i32> = (0..lanes * row).map(|at| (at % row * lanes + at / row) as i32).collect();
-            return b.store(to, self.values.index(first, 0), b.shuffle(columns, columns, &picks));
-        }
-        writes.iter().zip(values).for_each(|(write, value)| self.values.store(b, to, &write.address, value));
+        let addresses: Vec<Index> = writes.iter().map(|write| write.address.clone()).collect();
+        self.values.write(b, to, &addresses, values, &|value, _| value);
     }
 
     fn accumulate(&mut self, b: &Code, output: usize, combiner: BinaryOp, writes: &[Write], lanes: i64) {
         let element = self.results[self.outputs[output].results[0]].element;
-        for (slot, address) in distinct(writes.iter().map(|write| write.address.clone())).iter().enumerate() {
+        let (addresses, mut for_memory) = (distinct(writes.iter().map(|write| write.address.clone())), Vec::new());
+        for (slot, address) in addresses.iter().enumerate() {
             let own: Vec<&Write> = writes.iter().filter(|write| write.address == *address).collect();
             let is_whole_sum = combiner == BinaryOp::Add && own.len() == 1 && lanes == self.schedule.lanes();
             let product = self.values.elements.graph.as_product(own[0].values[0]).filter(|_| is_whole_sum);
@@ -229,13 +223,16 @@ impl Nest<'_> {
             let value =
                 b.splat(values.reduce(|x, y| combine(b, combiner, element, x, y)).expect("one write at least"), lanes);
             let Some(sums) = self.sums.get(&output) else {
-                self.commit(b, output, address, value);
+                for_memory.push(value);
                 continue;
             };
             let missing = self.schedule.lanes() - lanes;
             let value =
                 if missing == 0 { value } else { b.concatenate(&[value, identity(b, combiner, element, missing)]) };
             b.set(sums[slot], combine(b, combiner, element, b.get(sums[slot]), value));
+        }
+        if !for_memory.is_empty() {
+            self.commit(b, output, &addresses, for_memory);
         }
     }
 

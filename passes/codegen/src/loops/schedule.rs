@@ -76,7 +76,7 @@ impl Schedule {
         let mut schedule = Self { domain, extents, loops: Vec::new(), tasks: 1, is_tiled: tiles.is_some(), reduced };
         schedule.loops.extend(tiles.map(|tiles| Loop::new(0, tiles, 1)));
         schedule.choose_loops(outputs, &survey, target);
-        schedule.peel(&survey);
+        schedule.peel(outputs, &survey);
         if tiles.is_none() {
             schedule.choose_tasks(outputs, &survey);
         }
@@ -126,6 +126,11 @@ impl Schedule {
         let behind: i64 = self.extents[vector + 1..].iter().product();
         let unroll = behind <= 4 || behind <= 12 && behind * size <= CODE_BUDGET / 4;
         let size = if unroll { size * behind } else { size };
+        let in_memory = self.reduced.iter().filter(|reduced| !reduced[vector]);
+        // Totals that live in memory are loaded and stored once for several rows.
+        let summed = (first..vector)
+            .next_back()
+            .filter(|&dim| self.extents[dim] >= 16 && size <= 200 && in_memory.clone().any(|reduced| reduced[dim]));
         let outer = (first..self.extents.len()).filter(|&dim| dim < vector || dim > vector && !unroll);
         // A transpose reads a cache line of each row at once.
         let line = 64 / survey.main_element().bytes();
@@ -133,11 +138,25 @@ impl Schedule {
             native > 1 && self.extents[*dim] >= native && line * size <= CODE_BUDGET / 2 && survey.crosses(*dim, vector)
         };
         let crossed = outer.clone().find(is_crossed).filter(|_| !in_order);
-        let block = |dim: usize| if Some(dim) == crossed { line.min(self.extents[dim]) } else { 1 };
-        self.loops.extend(outer.map(|dim| Loop::new(dim, self.extents[dim], block(dim))).collect::<Vec<_>>());
+        let block = |dim: usize| match Some(dim) {
+            dim if dim == crossed => line,
+            dim if dim == summed && !in_order => {
+                if size <= 24 {
+                    4
+                } else {
+                    2
+                }
+            }
+            _ => 1,
+        };
+        let size = size * outer.clone().map(block).product::<i64>();
+        self.loops.extend(
+            outer.map(|dim| Loop::new(dim, self.extents[dim], block(dim).min(self.extents[dim]))).collect::<Vec<_>>(),
+        );
 
         // Several registers at once hide the latency of a sum or a long polynomial.
-        let accumulators = self.reduced.iter().filter(|reduced| reduced[vector]).count();
+        let accumulators =
+            self.reduced.iter().filter(|reduced| reduced[vector]).count() * if summed.is_some() { 4 } else { 1 };
         let is_plain =
             survey.shuffle_cost(vector, native) <= 2 && survey.breaks(vector).iter().all(|at| at % (2 * native) == 0);
         let mut registers = match size {
@@ -156,7 +175,7 @@ impl Schedule {
     }
 
     /// Cuts loops where a pad or concatenation changes its source, so that the pieces need no select.
-    fn peel(&mut self, survey: &Survey) {
+    fn peel(&mut self, outputs: &[Output], survey: &Survey) {
         let innermost = self.loops.len().saturating_sub(1);
         let copies = self
             .unrolled()
@@ -168,15 +187,22 @@ impl Schedule {
             let (steps, lanes) = (each.steps(), each.lanes);
             let breaks = survey.breaks(each.dim).into_iter().flat_map(|at| [at / lanes, (at + lanes - 1) / lanes]);
             // Outside the vector loop a thin border is not worth a copy of the code.
-            let border = if level == innermost { 0 } else { steps / 8 };
+            let border = if level == innermost || survey.breaks(each.dim).len() > 2 { 0 } else { steps / 8 };
             let mut cuts: Vec<i64> =
                 breaks.filter(|&step| step > border && step < steps - border).chain(each.cuts.clone()).collect();
             cuts.sort_unstable();
             cuts.dedup();
+            if cuts == each.cuts || cuts.len() > 40 {
+                continue;
+            }
+            let piece_size = |piece: &[i64]| {
+                let mut part: Vec<(i64, i64)> = self.extents.iter().map(|&extent| (0, extent)).collect();
+                part[each.dim] = (piece[0] * lanes, (piece[1] * lanes).min(self.extents[each.dim]));
+                Survey::of_part(outputs, &self.domain, &self.extents, &part).size()
+            };
             // Each piece of a concatenation holds only its own part of the code.
-            let pieces = cuts.len() as i64 - 1;
-            let grown = if pieces > 4 { size * 4 } else { size * pieces };
-            if grown <= CODE_BUDGET && pieces <= 64 {
+            let grown = size * cuts.windows(2).map(piece_size).sum::<i64>() / survey.size();
+            if grown <= CODE_BUDGET.max(size * 3 / 2) {
                 (each.cuts, size) = (cuts, grown);
             }
         }
@@ -229,7 +255,7 @@ fn recut(outputs: &[Output], domain: &[i64], tiles: Option<i64>) -> (Vec<i64>, S
     let mut extents =
         tiles.map_or(domain.to_vec(), |tiles| squeezed(&[&[tiles, domain[0] / tiles], &domain[1..]].concat()));
     let first = usize::from(tiles.is_some());
-    let mut survey = Survey::new(outputs, domain, &extents, true);
+    let mut survey = Survey::new(outputs, domain, &extents);
     for _ in 0..6 {
         let split = |(dividend, divisor): (&Index, i64)| {
             (first..extents.len()).rev().find_map(|dim| {
@@ -241,7 +267,7 @@ fn recut(outputs: &[Output], domain: &[i64], tiles: Option<i64>) -> (Vec<i64>, S
         let Some((dim, inner)) = survey.quotients().into_iter().find_map(split) else { break };
         extents[dim] /= inner;
         extents.insert(dim + 1, inner);
-        survey = Survey::new(outputs, domain, &extents, true);
+        survey = Survey::new(outputs, domain, &extents);
     }
     let mut joined: Vec<i64> = Vec::new();
     for (dim, &extent) in extents.iter().enumerate() {
@@ -251,7 +277,7 @@ fn recut(outputs: &[Output], domain: &[i64], tiles: Option<i64>) -> (Vec<i64>, S
         }
     }
     if joined != extents {
-        let simpler = Survey::new(outputs, domain, &joined, true);
+        let simpler = Survey::new(outputs, domain, &joined);
         if simpler.quotients().len() <= survey.quotients().len() {
             return (joined, simpler);
         }
@@ -261,7 +287,7 @@ fn recut(outputs: &[Output], domain: &[i64], tiles: Option<i64>) -> (Vec<i64>, S
 
 /// The instructions of the whole kernel as straight scalar code.
 fn scalar_size(outputs: &[Output], domain: &[i64], points: i64) -> i64 {
-    let mut survey = Survey::new(&[], &[], &[], true);
+    let mut survey = Survey::new(&[], &[], &[]);
     for flat in 0..points {
         let point = survey.elements.graph.unflatten(&Index::constant(flat), domain);
         survey

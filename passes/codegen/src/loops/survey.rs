@@ -18,10 +18,21 @@ pub struct Survey {
 
 impl Survey {
     /// `extents` is another way to cut the row-major order of `domain`.
-    pub fn new(outputs: &[Output], domain: &[i64], extents: &[i64], unroll: bool) -> Self {
-        let mut elements = Elements::new(unroll);
+    pub fn new(outputs: &[Output], domain: &[i64], extents: &[i64]) -> Self {
+        Self::of_part(outputs, domain, extents, &extents.iter().map(|&extent| (0, extent)).collect::<Vec<_>>())
+    }
+
+    /// Covers only `start..end` of each extent.
+    pub fn of_part(outputs: &[Output], domain: &[i64], extents: &[i64], part: &[(i64, i64)]) -> Self {
+        let mut elements = Elements::new(true);
         let (counters, at): (Vec<AtomId>, Vec<Index>) =
-            extents.iter().map(|&extent| elements.graph.counter(0, extent)).unzip();
+            part.iter().map(|&(start, end)| elements.graph.counter(start, end)).unzip();
+        for output in outputs {
+            // What an initial value reads must not be overwritten either.
+            if let Root::Accumulate(op, _) = output.root {
+                elements.of(op.operand(1), &[]);
+            }
+        }
         let point = elements.reshaped(&at, extents, domain);
         let writes = outputs.iter().map(|output| output.writes(&mut elements, &point)).collect();
         Self { elements, counters, writes }

@@ -43,15 +43,6 @@ impl Values {
         self.index(index, 0);
     }
 
-    /// Loads from a result, at an address that is known to be inside it.
-    pub fn load_own(&mut self, b: &Code, pointer: Pointer, address: &Index) -> Value {
-        let lanes = self.lanes_of_index(address);
-        if lanes == 1 || self.lane_stride(address) == Some(1) {
-            return b.load(pointer, self.index(address, 0), lanes);
-        }
-        b.from_lanes(&(0..lanes).map(|lane| b.load(pointer, self.index(address, lane), 1)).collect::<Vec<_>>())
-    }
-
     fn depth(&self, variables: &[AtomId]) -> usize {
         self.scopes
             .iter()
@@ -259,14 +250,34 @@ impl Values {
         b.from_lanes(&(0..lanes).map(one).collect::<Vec<_>>())
     }
 
-    pub fn store(&mut self, b: &Code, pointer: Pointer, address: &Index, value: Value) {
-        let lanes = self.lanes_of_index(address);
-        if lanes == 1 || self.lane_stride(address) == Some(1) {
-            return b.store(pointer, self.index(address, 0), b.splat(value, lanes));
+    /// Stores what `finish` makes of each value and, if it asks, of what the buffer holds there.
+    pub fn write(&mut self, b: &Code, to: Pointer, addresses: &[Index], values: Vec<Value>, finish: Finish) {
+        let (first, lanes) = (&addresses[0], self.lanes_of_index(&addresses[0]));
+        let row = self.lane_stride(first).filter(|row| (2..=4).contains(row)).unwrap_or(1);
+        for (addresses, values) in addresses.chunks(row as usize).zip(values.chunks(row as usize)) {
+            // Short rows are interleaved in registers and stored whole.
+            if row > 1 && addresses.iter().cloned().eq((0..row).map(|at| addresses[0].shifted(at))) {
+                let (columns, at) = (b.concatenate(&widened(b, values, lanes)), self.index(&addresses[0], 0));
+                let picks: Vec<i32> = (0..lanes * row).map(|at| (at % row * lanes + at / row) as i32).collect();
+                b.store(to, at, finish(b.shuffle(columns, columns, &picks), &|| b.load(to, at, lanes * row)));
+                continue;
+            }
+            for (address, &value) in addresses.iter().zip(values) {
+                if lanes == 1 || self.lane_stride(address) == Some(1) {
+                    let at = self.index(address, 0);
+                    b.store(to, at, finish(b.splat(value, lanes), &|| b.load(to, at, lanes)));
+                    continue;
+                }
+                for lane in 0..lanes {
+                    let at = self.index(address, lane);
+                    b.store(to, at, finish(b.extract(value, lane), &|| b.load(to, at, 1)));
+                }
+            }
         }
-        (0..lanes).for_each(|lane| b.store(pointer, self.index(address, lane), b.extract(value, lane)));
     }
 }
+
+type Finish<'a> = &'a dyn Fn(Value, &dyn Fn() -> Value) -> Value;
 
 /// The values with one lane count: the widest among them, and at least `lanes`.
 pub fn widened(b: &Code, values: &[Value], lanes: i64) -> Vec<Value> {

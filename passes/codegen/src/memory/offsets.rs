@@ -36,7 +36,9 @@ impl Buffer {
     }
 
     fn padded(&self) -> i64 {
-        self.bytes.saturating_add(ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT
+        let padded = self.bytes.saturating_add(ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+        // Buffers a whole number of pages apart would compete for the same few cache sets.
+        if padded > 0 && padded % 4096 == 0 { padded.saturating_add(5 * ALIGNMENT) } else { padded }
     }
 }
 

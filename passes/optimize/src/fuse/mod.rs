@@ -21,6 +21,8 @@ use graph::Graph;
 
 /// Kernels in loops with at most this many points are inlined, so that their tensors stay in registers.
 const INLINED_POINTS: i64 = 64;
+/// The most operands of a concatenation inside a kernel.
+const MOST_PARTS: usize = 16;
 
 pub fn fuse_loops(module: Op) -> Result<()> {
     let optimize = Target::of(module).optimize;
@@ -101,7 +103,24 @@ fn separate_free_ops(block: Block) {
     }
 }
 
+/// Writes a concatenation of many parts as updates of one buffer, since a loop kernel would have to choose among them
+/// all for each element.
+fn split_long_concatenation(op: Op) {
+    let Kind::Concatenate { axis } = op.kind() else { return };
+    let (b, shape) = (Builder::before(op), op.result(0).shape());
+    let mut whole = b.full(&shape, 0.0);
+    whole.defining_op().expect("a constant").set_attr("hloc.unread", Attr::unit());
+    let mut corner = vec![0; shape.rank()];
+    for parts in op.operands().chunks(if shape.count() > 8 * op.operand_count() as i64 { 1 } else { MOST_PARTS }) {
+        let part = b.concatenate(parts, axis);
+        whole = b.dynamic_update_slice(whole, part, &corner.iter().map(|&start| b.index(start)).collect::<Vec<_>>());
+        corner[axis] += part.dims()[axis];
+    }
+    op.replace_with(&[whole]);
+}
+
 fn fuse_block(block: Block, optimize: bool, in_loop: bool) {
+    block.ops().into_iter().filter(|op| op.operand_count() > MOST_PARTS).for_each(split_long_concatenation);
     separate_free_ops(block);
     for op in block.ops().into_iter().filter(|&op| is_control_flow(op)) {
         op.blocks()
