@@ -114,7 +114,9 @@ def build(
 class Function:
     """A compiled function. It takes pytrees like its examples, then any seeds, and returns pytrees of NumPy arrays."""
 
-    def __init__(self, library: Library, arguments: Sequence[Any], results: Any, derivative: _Derivative | None) -> None:
+    def __init__(
+        self, library: Library, arguments: Sequence[Any], results: Any, derivative: _Derivative | None
+    ) -> None:
         import jax
 
         self.library = library
@@ -122,7 +124,9 @@ class Function:
         self._count = len(arguments)
         if derivative is not None:
             chosen = derivative.select(arguments)
-            floats = jax.tree.map(lambda one: 0 if jax.numpy.issubdtype(one.dtype, jax.numpy.inexact) else None, results)
+            floats = jax.tree.map(
+                lambda one: 0 if jax.numpy.issubdtype(one.dtype, jax.numpy.inexact) else None, results
+            )
             blocks = {"jacobian": floats, "hessian": chosen}.get(derivative.kind)
             results = {
                 "grad": (results, chosen),

@@ -83,7 +83,9 @@ class Library:
         with tempfile.TemporaryDirectory(prefix="hloc-") as folder:
             library = ctypes.CDLL(str(shutil.copy(path, folder)))
         if not library[f"{name}_supported"]():
-            raise Error(f"{path} was built for the CPU `{description['machine']['cpu']}`, whose features this one lacks")
+            raise Error(
+                f"{path} was built for the CPU `{description['machine']['cpu']}`, whose features this one lacks"
+            )
         self._call = library[f"{name}_call"]
         self._call.argtypes = [ctypes.c_void_p] * 4
         scratch_bytes = library[f"{name}_scratch_bytes"]

@@ -13,13 +13,14 @@ from __future__ import annotations
 
 import enum
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend import core
+from jax.extend import core, source_info_util
 from jax.extend.core import primitives
 
 from .tools import Error
@@ -35,10 +36,14 @@ class Mode(enum.Enum):
 
 Modes = tuple[Mode, ...]
 
-# Primitives whose rule is reverse-mode, or forward-mode with no transpose of its own that hloc could derive.
+# Only JAX knows how to transpose these: what they lower to need not be linear.
 LINEAR_RULES = {"custom_linear_solve", "linear_call"}
 REVERSE_RULES = {"custom_vjp_call", "remat_opt"}
-OTHER_RULES = {"custom_jvp_call", "call_hi_primitive"}
+# The last three lower to loops whose own derivative is not the one that JAX gives.
+OTHER_RULES = {"custom_jvp_call", "call_hi_primitive", "random_gamma", "igamma", "igammac"}
+
+# Errors should point at the user's lines.
+source_info_util.register_exclusion(os.path.dirname(__file__) + os.sep)
 
 
 def marked(function: Callable[..., Any], modes: Modes) -> Callable[..., Any]:
@@ -73,19 +78,20 @@ class _Marker:
     def _parameter(self, value: Any, modes: Modes) -> Any:
         if isinstance(value, core.Jaxpr):
             return self.jaxpr(value, modes)
-        if type(value) in (tuple, list):
+        if isinstance(value, tuple | list):
             members = [self._parameter(member, modes) for member in value]
-            return value if all(new is old for new, old in zip(members, value, strict=True)) else type(value)(members)
+            if any(new is not old for new, old in zip(members, value, strict=True)):
+                return getattr(value, "_make", type(value))(members)
         return value
 
     def _equation(self, equation: Any, modes: Modes) -> Any:
         name = equation.primitive.name
         inputs, outputs = ([var.aval for var in side] for side in (equation.invars, equation.outvars))
-        if not (any(map(_is_float, inputs)) and any(map(_is_float, outputs))):
-            return equation
-        if name == "stop_gradient" and modes[0] is not Mode.TRANSPOSE:
+        matters = any(map(_is_float, inputs)) and any(map(_is_float, outputs))
+        matters = matters and (modes[0] is not Mode.TRANSPOSE or name in LINEAR_RULES)
+        if matters and name == "stop_gradient":
             return _replace(equation, lax.composite(lambda value: (value,), name="hloc.stop"))
-        if name in LINEAR_RULES or (name in REVERSE_RULES | OTHER_RULES and modes[0] is not Mode.TRANSPOSE):
+        if matters and name in LINEAR_RULES | REVERSE_RULES | OTHER_RULES:
             try:
                 return _replace(equation, self._with_rule(equation, modes))
             except Error:
@@ -98,7 +104,9 @@ class _Marker:
 
     def _with_rule(self, equation: Any, modes: Modes) -> Callable[..., Sequence[Any]]:
         name, mode, deeper = equation.primitive.name, modes[0], modes[1:]
-        is_reverse = name in REVERSE_RULES or mode is Mode.REVERSE or (name in LINEAR_RULES and mode is not Mode.FORWARD)
+        is_reverse = (
+            name in REVERSE_RULES or mode is Mode.REVERSE or (name in LINEAR_RULES and mode is not Mode.FORWARD)
+        )
         if not is_reverse and mode is Mode.EITHER and not deeper:
             deeper = (Mode.TRANSPOSE,)
         # A custom rule says nothing of the values that its function closes over, which come first.
@@ -139,7 +147,8 @@ class _Marker:
 
 def _replace(equation: Any, function: Callable[..., Sequence[Any]]) -> Any:
     """An equation with the same variables that calls `function`."""
-    body = jax.make_jaxpr(function)(*(var.aval for var in equation.invars))
+    with source_info_util.user_context(equation.source_info.traceback):
+        body = jax.make_jaxpr(function)(*(var.aval for var in equation.invars))
     return equation.replace(primitive=primitives.closed_call_p, params={"call_jaxpr": body}, effects=body.effects)
 
 

@@ -9,7 +9,7 @@ use super::flags::{ProgramFlags, thread_count, thread_range};
 use super::report::usage;
 use crate::arrays::{self, Array};
 use crate::emit::outputs::Outputs;
-use crate::interface::Slot;
+use crate::interface::{EntryPoint, Slot};
 use crate::pipeline::timed;
 use crate::{Artifact, Executable, Pool, guard, pjrt, runner, target::Machine};
 
@@ -48,82 +48,73 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    if pjrt::is_executable(&args.program.file) || args.program.device()?.is_some() {
-        return run_pjrt(&args);
-    }
-    let mut options = args.program.options()?;
-    options.max_threads = args.max_threads.unwrap_or(options.max_threads.max(args.threads.unwrap_or(1)));
-    let runner = args.runner(&options.machine)?;
-    let source = args.program.source()?;
-    let mut inputs = read_inputs(&args.input)?;
-    options.arguments.input_dims = inputs.iter().map(|input| input.dims.clone()).collect();
-    options.evaluate_checks = true;
-    let read: Vec<&Path> =
-        args.input.iter().chain(&args.link).map(PathBuf::as_path).chain(args.program.files()).collect();
+    let (program, inputs) = (&args.program, read_inputs(&args.input)?);
+    let read: Vec<&Path> = args.input.iter().chain(&args.link).map(PathBuf::as_path).chain(program.files()).collect();
     let mut outputs = Outputs::new(&read);
     let files = args.output.iter().map(|path| outputs.create(path)).collect::<Result<Vec<_>>>()?;
 
-    let artifact = crate::compile(source, &options)?;
+    let (entry, results) =
+        if pjrt::is_executable(&program.file) { run_executable(&args, inputs)? } else { run_module(&args, inputs)? };
+
+    if files.is_empty() {
+        return print(&entry.outputs, &results);
+    }
+    save(&args.output, &files, &results)?;
+    outputs.commit()
+}
+
+fn run_module(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>)> {
+    let mut options = args.program.options()?;
+    options.max_threads = args.max_threads.unwrap_or(options.max_threads.max(args.threads.unwrap_or(1)));
+    options.arguments.input_dims = inputs.iter().map(|input| input.dims.clone()).collect();
+    if let Some(device) = &options.device {
+        args.ensure_suits_a_plugin()?;
+        return pjrt::run_module(args.program.source()?, &options, device, &inputs);
+    }
+    options.evaluate_checks = true;
+    let runner = args.runner(&options.machine)?;
+    run_artifact(args, runner, &crate::compile(args.program.source()?, &options)?, inputs)
+}
+
+fn run_executable(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>)> {
+    let program = &args.program;
+    ensure!(!program.changes_the_program(), usage("a .pjrt file is already compiled, so flags for that do not apply"));
+    match pjrt::Stored::read(&program.file)? {
+        pjrt::Stored::Own(artifact) if program.plugin.is_none() => {
+            run_artifact(args, args.runner(&artifact.interface.machine)?, &artifact, inputs)
+        }
+        stored => {
+            args.ensure_suits_a_plugin()?;
+            stored.run_through_plugin(program.plugin.as_deref(), &inputs)
+        }
+    }
+}
+
+fn run_artifact(
+    args: &Args,
+    runner: Option<Vec<String>>,
+    artifact: &Artifact,
+    mut inputs: Vec<Array>,
+) -> Result<(EntryPoint, Vec<Array>)> {
     let entry = &artifact.interface.entries[0];
     if let Some(seed) = entry.inputs.last().filter(|_| entry.is_seeded && inputs.len() + 1 == entry.inputs.len()) {
         inputs.push(Array::zeroed(&seed.shape())?);
     }
     let mut results = match &runner {
-        Some(runner) => timed("run", || runner::run(runner, &artifact, &inputs))?,
-        None => run_here(&args, &artifact, &inputs)?,
+        Some(runner) => timed("run", || runner::run(runner, artifact, &inputs))?,
+        None => run_here(args, artifact, &inputs)?,
     };
     entry.take_verdict(&mut results)?;
-
-    if files.is_empty() {
-        return print(&entry.outputs, &results);
-    }
-    save(&args.output, &files, &results)?;
-    outputs.commit()
-}
-
-/// Runs a `.pjrt` file, or a module through a vendor's plugin.
-fn run_pjrt(args: &Args) -> Result<()> {
-    let (program, inputs) = (&args.program, read_inputs(&args.input)?);
-    let read: Vec<&Path> = args.input.iter().chain(&args.link).chain([&program.file]).map(PathBuf::as_path).collect();
-    let mut outputs = Outputs::new(&read);
-    let files = args.output.iter().map(|path| outputs.create(path)).collect::<Result<Vec<_>>>()?;
-    let ensure_plain = || {
-        let is_plain = args.runner.is_none() && args.link.is_empty() && !args.guard;
-        is_plain.then_some(()).ok_or_else(|| usage("--runner, --link and --guard do not reach into a plugin"))
-    };
-    let (entry, results) = match program.device()?.filter(|_| !pjrt::is_executable(&program.file)) {
-        Some(device) => {
-            ensure_plain()?;
-            pjrt::run_module(program.source()?, &program.options()?, &device, &inputs)?
-        }
-        None => {
-            ensure!(
-                !program.changes_the_program(),
-                usage("a .pjrt file is already compiled, so flags for that do not apply")
-            );
-            match pjrt::Stored::read(&program.file)? {
-                pjrt::Stored::Own(artifact) if program.plugin.is_none() => {
-                    let results = match args.runner(&artifact.interface.machine)? {
-                        Some(runner) => timed("run", || runner::run(&runner, &artifact, &inputs))?,
-                        None => run_here(args, &artifact, &inputs)?,
-                    };
-                    (artifact.interface.entries[0].clone(), results)
-                }
-                stored => {
-                    ensure_plain()?;
-                    stored.run_through_plugin(program.plugin.as_deref(), &inputs)?
-                }
-            }
-        }
-    };
-    if files.is_empty() {
-        return print(&entry.outputs, &results);
-    }
-    save(&args.output, &files, &results)?;
-    outputs.commit()
+    Ok((entry.clone(), results))
 }
 
 impl Args {
+    fn ensure_suits_a_plugin(&self) -> Result<()> {
+        let is_plain = self.runner.is_none() && self.link.is_empty() && !self.guard;
+        ensure!(is_plain, usage("--runner, --link and --guard do not reach into a plugin"));
+        Ok(())
+    }
+
     /// The runner's words, or `None` to run in this process.
     fn runner(&self, machine: &Machine) -> Result<Option<Vec<String>>> {
         let Some(runner) = &self.runner else {

@@ -113,6 +113,9 @@ pub fn wrap(module: Op, flag: Flag, arguments: &Arguments) -> Result<()> {
     b.op("func.return", &outputs, &[], &[], &[]);
     name_results(main, flag, &first, value_count);
     main.update_signature();
+    if matches!(flag, Flag::Grad | Flag::Vjp) {
+        shard_like_arguments(main, value_count, &first.arguments);
+    }
     Ok(())
 }
 
@@ -134,6 +137,18 @@ fn name_results(main: Op, flag: Flag, first: &Derivative, value_count: usize) {
     attrs.extend(prefixes.iter().flat_map(|prefix| first.arguments.iter().map(|&index| named(prefix, index))));
     attrs.resize(main.body().returned().len(), blank);
     main.set_attr("res_attrs", Attr::array(&attrs));
+}
+
+/// On several devices, each gradient is laid out as its argument is, and not gathered onto all of them.
+fn shard_like_arguments(main: Op, value_count: usize, arguments: &[usize]) {
+    let list = |name| main.attr(name).and_then(Attr::as_array).unwrap_or_default();
+    let fields = |attrs: Option<&Attr>| attrs.and_then(|attrs| attrs.as_dictionary()).unwrap_or_default();
+    let (inputs, mut outputs) = (list("arg_attrs"), list("res_attrs"));
+    for (output, &index) in outputs[value_count..].iter_mut().zip(arguments) {
+        let shardings = fields(inputs.get(index)).into_iter().filter(|(name, _)| name.ends_with(".sharding"));
+        *output = Attr::dictionary(&fields(Some(output)).into_iter().chain(shardings).collect::<Vec<_>>());
+    }
+    main.set_attr("res_attrs", Attr::array(&outputs));
 }
 
 fn differentiated_results(main: Op, flag: Flag) -> Result<Vec<usize>> {

@@ -37,7 +37,8 @@ fn refuse_unportable(module: Op) -> Result<()> {
         let target = op.str_attr("call_target_name").unwrap_or_default();
         if op.dialect() == "check" {
             refuse!(op, "{} is not StableHLO: only `hloc run` for a CPU takes check ops", op.name());
-        } else if (target.starts_with("lapack_") || target.contains("python") && target.contains("callback"))
+        } else if target.contains("python")
+            && target.contains("callback")
             && let Some(reason) = custom_call_refusal(op)
         {
             refuse!(op, "{reason}");

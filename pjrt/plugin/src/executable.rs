@@ -2,13 +2,14 @@
 
 use std::ffi::c_int;
 use std::ptr::copy_nonoverlapping;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hloc::interface::{EntryPoint, Slot};
 use hloc::pjrt::format;
 use hloc::target::Machine;
 use hloc::{Options, Source};
+use hloc_dialects::ir::{Element, Shape};
 use hloc_pjrt_api::arguments::{Compile, Dimensions, Execute, Load, MemoryUse, Properties, Texts};
 use hloc_pjrt_api::functions::*;
 use hloc_pjrt_api::{Code, Handle, Span};
@@ -94,6 +95,13 @@ fn compile(request: &mut Compile) -> Result {
     Ok(())
 }
 
+fn fresh_seed() -> Result<Buffer> {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    let storage = Storage::new(size_of::<u64>())?;
+    unsafe { storage.start().cast::<u64>().write(NEXT.fetch_add(1, Relaxed)) };
+    Ok(Buffer::new(Shape::scalar(Element::U64), storage.into()))
+}
+
 impl Program {
     fn entry(&self) -> &EntryPoint {
         self.code.entry()
@@ -117,8 +125,12 @@ impl Program {
     }
 
     fn run(&self, inputs: &[&Buffer], not_donated: &[i64]) -> Result<Vec<Buffer>> {
-        self.check_inputs(inputs)?;
         let entry = self.entry();
+        // Hosts know nothing of the input that hloc adds for `stablehlo.rng`.
+        if entry.is_seeded && inputs.len() + 1 == entry.inputs.len() {
+            return self.run(&[inputs, &[&fresh_seed()?]].concat(), not_donated);
+        }
+        self.check_inputs(inputs)?;
         let mut sources = inputs.iter().map(|input| input.storage()).collect::<Result<Vec<_>>>()?;
         let mut targets = vec![None; entry.outputs.len()];
         for alias in entry.aliases.iter().filter(|alias| !not_donated.contains(&(alias.input as i64))) {

@@ -1,6 +1,6 @@
 """Lets JAX run on hloc's PJRT plugin: `JAX_PLATFORMS=hloc python train.py`.
 
-JAX finds this package by itself and calls `initialize`. Unless hloc is among the platforms asked for, that does nothing.
+JAX finds this package by itself and calls `initialize`. That does nothing unless hloc is asked for.
 """
 
 from __future__ import annotations
@@ -16,7 +16,9 @@ def initialize() -> None:
     from jax._src.interpreters import mlir
     from jax._src.lax import linalg
 
-    is_named = any(entry.startswith(f"{PLATFORM}:") for entry in os.getenv("PJRT_NAMES_AND_LIBRARY_PATHS", "").split(","))
+    is_named = any(
+        entry.startswith(f"{PLATFORM}:") for entry in os.getenv("PJRT_NAMES_AND_LIBRARY_PATHS", "").split(",")
+    )
     if not is_named:
         if PLATFORM not in (jax.config.values["jax_platforms"] or "").split(","):
             return

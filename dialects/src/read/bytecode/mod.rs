@@ -36,7 +36,7 @@ pub fn recognizes(bytes: &[u8]) -> bool {
 pub fn read(name: &str, bytes: &[u8]) -> Result<Op> {
     let read = || {
         let bytes = if bytes.starts_with(MAGIC) { bytes } else { exported::module(bytes)? };
-        operations::read_module(&file::File::parse(bytes)?)
+        operations::read_module(name, &file::File::parse(bytes)?)
     };
     read().map_err(|error| Error { message: format!("cannot read {name}: {}", error.message), ..error })
 }

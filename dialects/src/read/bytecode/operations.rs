@@ -37,16 +37,20 @@ struct Reader<'a> {
     entries: Entries<'a>,
     scope: Scope,
     depth: usize,
+    /// For the ops that the file gives no place.
+    whole_file: Loc,
     /// How many more values the file could hold.
     unannounced: usize,
     /// Holds each region until its op exists, so that a failure frees everything with the context.
     unfinished: Block,
 }
 
-pub fn read_module(file: &File) -> Result<Op> {
-    let (outer, unfinished) = (Op::new_module(Loc::unknown()), Op::new_module(Loc::unknown()).body());
+pub fn read_module(name: &str, file: &File) -> Result<Op> {
+    let whole_file = Loc::file(name, 0, 0);
+    let (outer, unfinished) = (Op::new_module(whole_file), Op::new_module(Loc::unknown()).body());
     let entries = Entries::new(file);
-    let mut reader = Reader { file, entries, scope: Scope::default(), depth: 0, unannounced: file.length, unfinished };
+    let mut reader =
+        Reader { file, entries, scope: Scope::default(), depth: 0, whole_file, unannounced: file.length, unfinished };
     reader.block(&mut { file.ir }, outer.body(), "builtin")?;
     if let [inner] = outer.body().ops()[..]
         && inner.name() == "builtin.module"
@@ -97,6 +101,7 @@ impl Reader<'_> {
     /// Everything of an op but its regions.
     fn header(&mut self, data: &mut Cursor, name: &OpName, mask: u8) -> Result<Draft> {
         let loc = self.entries.location(data)?;
+        let loc = if loc == Loc::unknown() { self.whole_file } else { loc };
         let mut attributes = Vec::new();
         if mask & HAS_ATTRIBUTES != 0 {
             let dictionary = self.entries.attribute(data)?.as_dictionary();

@@ -119,7 +119,9 @@ fn surrogates(site: &Site) -> Result<Surrogates> {
         Kind::Other("hloc.qr") => return Ok(factorizations::qr(site)),
         Kind::Other("hloc.eigh") => return Ok(factorizations::eigh(site)),
         Kind::Other("hloc.svd") => return factorizations::svd(site),
-        Kind::Barrier | Kind::CustomCall { target: "Sharding" } => {
+        Kind::Barrier
+        | Kind::CustomCall { target: "Sharding" }
+        | Kind::Other("sdy.sharding_constraint" | "sdy.reshard") => {
             return Ok((0..op.operand_count()).map(|index| site.dx(index)).collect());
         }
         Kind::Other(_) if op.dialect() == "chlo" => return expansion(site),
