@@ -165,6 +165,19 @@ def monte_carlo(small: bool) -> Program:
     return Program(price, [np.array(0.03, np.float32), np.array([0, 7], np.uint32)], (0,))
 
 
+def noisy_oscillator(small: bool) -> Program:
+    steps = 20 if small else 5000
+
+    def spread(stiffness: Array, key: Array) -> Array:
+        def step(x: Array, key: Array) -> tuple[Array, Array]:
+            x += 0.01 * (x - stiffness * x**3) + 0.1 * jax.random.normal(key, (), jnp.float32)
+            return x, x * x
+
+        return lax.scan(step, jnp.float32(0), jax.random.split(key, steps))[1].mean()
+
+    return Program(spread, [np.array(4, np.float32), np.array([0, 7], np.uint32)], (0,))
+
+
 PATTERNS = [heat_3d, wave_3d_gradient, transposes, reductions, graph_network, histogram, small_matrices]
-PATTERNS += [many_carries, row_updates, n_body, batch_norm_pool, hidden_markov, k_means, monte_carlo]
+PATTERNS += [many_carries, row_updates, n_body, batch_norm_pool, hidden_markov, k_means, monte_carlo, noisy_oscillator]
 GROUPS = {"patterns": PATTERNS}

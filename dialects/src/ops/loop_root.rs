@@ -64,13 +64,16 @@ pub fn squeezed(dims: &[i64]) -> Vec<i64> {
     dims.iter().copied().filter(|&size| size != 1).collect()
 }
 
+/// The [`cost`](Kind::cost) of a function such as `exp`.
+pub const COSTLY: i64 = 20;
+
 impl Kind {
     /// About how many simple instructions an elementwise op takes.
     pub fn cost(&self) -> i64 {
         use super::UnaryOp::*;
         match self {
             Kind::Unary(Sin | Cos | Tan | Cbrt) | Kind::Binary(BinaryOp::Pow | BinaryOp::Atan2 | BinaryOp::Rem) => 40,
-            Kind::Unary(Exp | Exp2 | Expm1 | Log | Log1p | Log2 | Logistic | Tanh | Erf) => 20,
+            Kind::Unary(Exp | Exp2 | Expm1 | Log | Log1p | Log2 | Logistic | Tanh | Erf) => COSTLY,
             Kind::Unary(Sqrt | Rsqrt) | Kind::Binary(BinaryOp::Div) => 8,
             kind => kind.is_elementwise().into(),
         }

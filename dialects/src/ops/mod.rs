@@ -22,5 +22,5 @@ pub use control::types_of;
 pub use elementwise::{BinaryOp, Direction, UnaryOp};
 pub use kernel::{Kernel, wrap_in_kernel};
 pub use kind::*;
-pub use loop_root::{Root, SMALL_REDUCTION, squeezed};
+pub use loop_root::{COSTLY, Root, SMALL_REDUCTION, squeezed};
 pub use record::{Record, enum_attr, enum_value};

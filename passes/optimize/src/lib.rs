@@ -2,11 +2,13 @@
 //!
 //! Internal to hloc: this API changes without notice.
 
+mod batch_trips;
 mod dense;
 mod externs;
 mod fuse;
 mod library;
 mod multiply_add;
+mod pack_scalars;
 mod pooling;
 mod regions;
 mod scans;
@@ -49,9 +51,20 @@ pub const OPTIMIZE: &[Pass] = &[
     },
     SIMPLIFY,
     Pass {
+        name: "batch-trips",
+        summary: "Do a loop's small, carry-free work for all trips at once",
+        run: batch_trips::batch_trips,
+    },
+    SIMPLIFY,
+    Pass {
         name: "form-multiply-adds",
         summary: "Fuse products into the sums that use them",
         run: multiply_add::form_multiply_adds,
+    },
+    Pass {
+        name: "pack-scalars",
+        summary: "Compute independent costly scalar functions as one vector",
+        run: pack_scalars::pack_scalars,
     },
     Pass { name: "fuse-loops", summary: "Group all other ops into loop kernels", run: fuse::fuse_loops },
     Pass { name: "tile-rows", summary: "Run sequences of loop kernels a few rows at a time", run: tiles::tile_rows },

@@ -4,7 +4,7 @@ use hloc_dialects::ir::{Block, Element, Op, Value};
 use hloc_dialects::ops::{Gather, Kind, Padding};
 use rustc_hash::FxHashMap;
 
-use super::graph::{Graph, Node, NodeId, Source};
+use super::graph::{Atom, Graph, Node, NodeId, Source};
 use super::index::Index;
 
 pub struct Elements {
@@ -83,7 +83,9 @@ impl Elements {
             Kind::DynamicSlice { .. } => self.moved_by(at, &op.operands()[1..], &dims, &op.operand(0).dims()),
             Kind::Gather(gather) => self.gathered(op, &gather, at),
             Kind::Pad(padding) => return self.padded(op.operand(0), &padding, at, |this| this.of(op.operand(1), &[])),
-            Kind::Concatenate { axis } => return self.concatenated(&op.operands(), axis, at, 0),
+            Kind::Concatenate { axis } => {
+                return self.packed(value, axis, at).unwrap_or_else(|| self.concatenated(&op.operands(), axis, at, 0));
+            }
             Kind::Reduce { .. } | Kind::ReduceWindow(_) | Kind::Dot(_) | Kind::Convolution(_) => {
                 return self.folded(op, &kind, at)[value.index()];
             }
@@ -247,6 +249,23 @@ impl Elements {
     ) -> NodeId {
         let (from, present) = self.unpadded(&x.dims(), padding, at);
         self.choose(present, |this| this.of(x, &from), filler)
+    }
+
+    /// A concatenation of single elements that lie along the lanes of one vector.
+    fn packed(&mut self, whole: Value, axis: usize, at: &[Index]) -> Option<NodeId> {
+        let [(lane, 1)] = at[axis].terms[..] else { return None };
+        let Atom::Lane(lanes) = self.graph.atoms[lane].atom else { return None };
+        let is_uniform = |other: usize| other == axis || self.graph.lanes(&self.graph.variables_of(&at[other])) == 1;
+        if whole.defining_op()?.operand_count() as i64 != whole.dims()[axis] || !(0..at.len()).all(is_uniform) {
+            return None;
+        }
+        let scalar = |number: i64| {
+            let mut own = at.to_vec();
+            own[axis] = Index::constant(at[axis].offset + number);
+            self.of(whole, &own)
+        };
+        let scalars = (0..lanes).map(scalar).collect();
+        Some(self.graph.node(Node::Packed { lane, scalars }, whole.element()))
     }
 
     /// `parts` begin at `start` along the axis.

@@ -40,6 +40,11 @@ pub enum Node {
     Position(Index),
     NotNegative(Index),
     Compute(Kind, Vec<NodeId>),
+    /// A vector with one scalar in each lane of `lane`.
+    Packed {
+        lane: AtomId,
+        scalars: Vec<NodeId>,
+    },
     /// What a fold's loop carries into a trip.
     Carry {
         counter: AtomId,
@@ -223,6 +228,7 @@ impl Graph {
                 self.variables_of(index)
             }
             Node::Compute(_, operands) => of_nodes(operands),
+            Node::Packed { lane, scalars } => union([&of_nodes(scalars), &self.atoms[*lane].variables]),
             Node::Carry { counter, .. } => [*counter].into(),
             Node::Fold { counter, inits, next } => {
                 of_nodes(&[&inits[..], next].concat()).iter().copied().filter(|id| id != counter).collect()

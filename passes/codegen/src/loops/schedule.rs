@@ -117,9 +117,11 @@ impl Schedule {
             .rev()
             .min_by(|&a, &b| cost_per_point(a).total_cmp(&cost_per_point(b)));
         let Some(vector) = best else { return };
+        // Packing scalars into one vector makes each wait for the slowest, which costs more than its instructions.
+        let packing = if survey.breaks(vector).is_empty() || survey.is_costly_along(vector) { 1.0 } else { 3.0 };
         if points <= 16
             && first == 0
-            && scalar_size(outputs, &self.domain, points) as f64 <= cost_per_point(vector) * points as f64
+            && scalar_size(outputs, &self.domain, points) as f64 <= packing * cost_per_point(vector) * points as f64
         {
             return;
         }

@@ -1,7 +1,7 @@
 //! A dry run of a loop kernel over symbolic counters, from which its schedule is chosen.
 
 use hloc_dialects::ir::Element;
-use hloc_dialects::ops::Root;
+use hloc_dialects::ops::{COSTLY, Root};
 
 use super::elements::Elements;
 use super::graph::{Atom, Node, Source};
@@ -102,6 +102,15 @@ impl Survey {
     /// Instructions in the text of one point.
     pub fn size(&self) -> i64 {
         self.nodes().map(Self::node_cost).sum::<i64>() + self.writes.iter().flatten().count() as i64
+    }
+
+    /// Whether a costly function is computed anew at each step along `dim`.
+    pub fn is_costly_along(&self, dim: usize) -> bool {
+        self.elements
+            .graph
+            .nodes
+            .iter()
+            .any(|entry| Self::node_cost(&entry.node) >= COSTLY && entry.variables.contains(&self.counters[dim]))
     }
 
     /// Instructions run for one point, counting the trips of folds.

@@ -185,6 +185,9 @@ impl Values {
                 let values: Vec<Value> = operands.into_iter().map(|operand| self.value(operand)).collect();
                 vec![scalar::emit(b, &kind, &widened(b, &values, 1), from, element)]
             }
+            Node::Packed { scalars, .. } => {
+                vec![b.from_lanes(&scalars.into_iter().map(|scalar| self.value(scalar)).collect::<Vec<_>>())]
+            }
             Node::Carry { counter, position } => vec![self.carries[&counter][position]],
             Node::FoldResult { fold, position } => vec![self.results(fold)[position]],
             Node::Fold { counter, inits, next } => {

@@ -6,7 +6,7 @@
 use std::hash::BuildHasher;
 
 use hloc_dialects::ir::{Block, Op, Value};
-use hloc_dialects::ops::{Kind, Root, SMALL_REDUCTION, squeezed};
+use hloc_dialects::ops::{COSTLY, Kind, Root, SMALL_REDUCTION, squeezed};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::alignment::aligned_axes;
@@ -207,6 +207,8 @@ impl Inliner {
             Kind::Pad(_) | Kind::Concatenate { .. } => times < 2.01,
             // Rows of a table are as quick to fetch again as to read back.
             Kind::Gather(gather) if gather.slice_sizes.last().is_some_and(|&row| row >= 16) => times <= 4.01,
+            // One vector of a costly function is cheaper than its elements one by one.
+            _ if kind.cost() >= COSTLY && evaluations.len() > 1 && count(result) <= 16 => false,
             _ if times < 1.01 => true,
             _ => self.recipes.get(&result).is_some_and(|recipe| {
                 let is_worth_saving = count(result) >= 1024 || recipe.inputs.is_empty();

@@ -10,21 +10,34 @@ use super::{is_control_flow, producer};
 const UNROLLED_TRIPS: i64 = 8;
 const UNROLLED_OPS: usize = 320;
 
-/// How often a `while` runs, if one of its carries counts up between constants.
+/// A `while` whose carry `counter` goes from `start` up by `step`, a known number of times.
+pub struct CountedLoop {
+    pub counter: usize,
+    pub start: i64,
+    pub step: i64,
+    pub trips: i64,
+}
+
 pub fn trip_count(op: Op) -> Option<i64> {
-    let (condition, body) = (op.body(), op.region(1).block());
-    let (test, Kind::Compare { direction: Direction::Lt, .. }) = producer(condition.returned()[0])? else {
-        return None;
-    };
-    let counter = condition.arguments().iter().position(|&argument| argument == test.operand(0))?;
-    let (next, Kind::Binary(BinaryOp::Add)) = producer(body.returned()[counter])? else { return None };
-    let other = (0..2).find(|&side| next.operand(1 - side) == body.argument(counter))?;
-    let (start, step, end) =
-        (op.operand(counter).splat_int()?, next.operand(other).splat_int()?, test.operand(1).splat_int()?);
-    // Far from any overflow, whatever the counter's type.
-    let limit = 1i64 << (test.operand(0).element().bits() - 1).saturating_sub(1).min(40);
-    let is_tame = step > 0 && [start, step, end].iter().all(|value| (0..limit).contains(value));
-    is_tame.then(|| ((end - start).max(0) + step - 1) / step)
+    CountedLoop::of(op).map(|counted| counted.trips)
+}
+
+impl CountedLoop {
+    pub fn of(op: Op) -> Option<Self> {
+        let (condition, body) = (op.body(), op.region(1).block());
+        let (test, Kind::Compare { direction: Direction::Lt, .. }) = producer(condition.returned()[0])? else {
+            return None;
+        };
+        let counter = condition.arguments().iter().position(|&argument| argument == test.operand(0))?;
+        let (next, Kind::Binary(BinaryOp::Add)) = producer(body.returned()[counter])? else { return None };
+        let other = (0..2).find(|&side| next.operand(1 - side) == body.argument(counter))?;
+        let (start, step, end) =
+            (op.operand(counter).splat_int()?, next.operand(other).splat_int()?, test.operand(1).splat_int()?);
+        // Far from any overflow, whatever the counter's type.
+        let limit = 1i64 << (test.operand(0).element().bits() - 1).saturating_sub(1).min(40);
+        let is_tame = step > 0 && [start, step, end].iter().all(|value| (0..limit).contains(value));
+        is_tame.then(|| Self { counter, start, step, trips: ((end - start).max(0) + step - 1) / step })
+    }
 }
 
 pub fn rewrite(b: &Builder, op: Op, kind: &Kind) -> Option<Vec<Value>> {

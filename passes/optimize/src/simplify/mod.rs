@@ -15,7 +15,7 @@ use hloc_dialects::target::Target;
 use rustc_hash::FxHashMap;
 
 use crate::regions::is_control_flow;
-pub(crate) use control::trip_count;
+pub(crate) use control::{CountedLoop, trip_count};
 
 /// Rounds stop earlier, once one changes nothing.
 const ROUNDS: usize = 5;
