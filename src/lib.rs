@@ -20,6 +20,7 @@ pub mod pjrt;
 mod profile;
 mod runner;
 mod runtime;
+mod source;
 mod stack;
 pub mod target;
 pub mod tools;
@@ -27,7 +28,8 @@ pub mod work;
 
 pub use execute::{Executable, Pool};
 pub use lowered::{Artifact, Lowered};
-pub use options::{Export, Options, PrintIr, Source};
+pub use options::{Export, Options, PrintIr};
+pub use source::{Bytes, Source};
 pub use stack::with_big_stack;
 
 /// Compiles a module to an object in memory.

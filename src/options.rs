@@ -1,6 +1,5 @@
 //! What to compile, and how.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 
 use hloc_differentiate::wrap;
@@ -9,13 +8,6 @@ use crate::arguments::Arguments;
 use crate::interface::Alias;
 use crate::pjrt::Device;
 use crate::target::Machine;
-
-/// A module as text or bytecode. Owned bytes are freed as soon as they are read.
-pub struct Source<'a> {
-    /// The file that errors name.
-    pub name: String,
-    pub bytes: Cow<'a, [u8]>,
-}
 
 #[derive(Clone)]
 pub struct Options {

@@ -45,7 +45,7 @@ pub fn lower<'o>(source: Source, options: &'o Options) -> Result<Lowered<'o>> {
 
 /// Reads and verifies a module, in the thread's current [`Context`].
 pub fn read(source: Source) -> Result<Op> {
-    Ok(timed("read", || hloc_dialects::read::read(&source.name, &source.bytes))?)
+    Ok(timed("read", || source.bytes.scan(|bytes| hloc_dialects::read::read(&source.name, bytes)))?)
 }
 
 /// The front half: leaves one export as `@main`, with static shapes and its derivatives expanded.

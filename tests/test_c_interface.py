@@ -2,11 +2,12 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from command import MATMUL, SQUARE, evaluate, hloc, llvm, many_kernels, refusal, run, weighted, write
+from command import HLOC, MATMUL, SQUARE, evaluate, hloc, llvm, many_kernels, refusal, run, weighted, write
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -136,6 +137,17 @@ def test_exports_share_their_constants(count):
     int main(void) { x[999] = 2; one_run(x, y, scratch, NULL); two_run(y, y, scratch, NULL); printf("%.0f", y[999]); }
     """
     assert run_c(source, "model.o") == str(2 * 999 * 999)
+
+
+def test_weights_take_under_three_times_their_size_in_memory():
+    count = 1 << 24
+
+    def peak_bytes(module: str) -> int:
+        # A child inherits the peak of the process that forks it, so a small one goes between.
+        measure = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
+        return 1024 * int(run(sys.executable, "-c", measure, HLOC, "compile", write("m.mlir", module), "-o", "m.o").stdout)
+
+    assert peak_bytes(weighted(count)) - peak_bytes(weighted(1000)) < 3 * 4 * count
 
 
 def test_aliased_buffers_may_be_swapped():

@@ -8,7 +8,6 @@ mod numbers;
 use anyhow::Result;
 use hloc_differentiate::wrap::{Arguments, Flag};
 use numbers::{Random, is_float, numbers_per_element, place, precision, read, write};
-use std::borrow::Cow;
 
 use crate::arrays::Array;
 use crate::interface::Slot;
@@ -84,8 +83,7 @@ pub fn check(source: &Source, mut options: Options, inputs: Option<Vec<Array>>, 
     let is_second_order = matches!(flag, Flag::Hessian | Flag::Hvp);
     let mut compile = |flag: Option<Flag>| {
         options.exports[0].derivative = flag.map(|flag| (flag, settings.arguments.clone()));
-        let artifact =
-            crate::compile(Source { name: source.name.clone(), bytes: Cow::Borrowed(&source.bytes) }, &options)?;
+        let artifact = crate::compile(Source { name: source.name.clone(), bytes: source.bytes[..].into() }, &options)?;
         Executable::load(&artifact.object, artifact.interface)
     };
     let (derived, program) = (compile(Some(flag))?, compile(is_second_order.then_some(Flag::Grad))?);

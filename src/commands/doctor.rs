@@ -3,7 +3,6 @@
 use anyhow::{Result, anyhow, ensure};
 use hloc_dialects::ir::{Element, Shape};
 use hloc_differentiate::enzyme;
-use std::borrow::Cow;
 
 use crate::pjrt::{Vendor, plugins};
 use crate::tools::linker::Linker;
@@ -36,7 +35,7 @@ pub fn run() -> Result<()> {
 }
 
 fn square() -> Source<'static> {
-    Source { name: "square.mlir".to_owned(), bytes: Cow::Borrowed(SQUARE.as_bytes()) }
+    Source { name: "square.mlir".to_owned(), bytes: SQUARE.as_bytes().into() }
 }
 
 fn try_compiler(options: &Options) -> Result<String> {

@@ -3,13 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{borrow::Cow, fs, sync::Arc, sync::OnceLock};
+use std::{fs::File, sync::Arc, sync::OnceLock};
 
 use super::derivative_flags::DerivativeFlags;
 use super::report::usage;
 use crate::pipeline::STAGES;
 use crate::pjrt::Device;
-use crate::{Options, PrintIr, Source, arrays, target::Machine};
+use crate::{Bytes, Options, PrintIr, Source, arrays, target::Machine};
 
 #[derive(clap::Args)]
 pub struct ProgramFlags {
@@ -136,19 +136,18 @@ pub(super) struct Input {
 pub fn read_source(path: &Path) -> Result<Source<'static>> {
     let is_stdin = path == Path::new("-");
     let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
-    let mut bytes = Vec::new();
-    let read = match is_stdin {
-        true => std::io::stdin().read_to_end(&mut bytes),
-        false => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    let keep = |pipe: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        pipe.read_to_end(&mut bytes).map(|_| Bytes::Borrowed(bytes.leak()))
     };
-    read.with_context(|| format!("cannot read {name}"))?;
-    let (bytes, piped) = match !is_stdin && path.is_file() {
-        true => (Cow::Owned(bytes), None),
+    let bytes = match is_stdin {
+        true => keep(&mut std::io::stdin()),
         false => {
-            let kept: &'static [u8] = bytes.leak();
-            (Cow::Borrowed(kept), Some(kept))
+            File::open(path).and_then(|mut file| if path.is_file() { Bytes::of_file(file) } else { keep(&mut file) })
         }
     };
+    let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+    let piped = if let Bytes::Borrowed(kept) = bytes { Some(kept) } else { None };
     let _ = INPUT.set(Input { name: name.clone(), path: path.to_owned(), piped });
     Ok(Source { name, bytes })
 }

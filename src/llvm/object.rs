@@ -16,8 +16,8 @@ const WHOLE_MODULE_PASSES: &str = "always-inline,globaldce,constmerge";
 
 /// Kernels arrive vectorised and unrolled, so only clean-up pays. Nothing here reorders floating-point arithmetic.
 const FUNCTION_PASSES: &str = "function(lower-expect,sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,\
-     loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg)";
-const PLAIN_FUNCTION_PASSES: &str = "function(sroa,early-cse,simplifycfg)";
+     loop-mssa(loop-rotate,licm),early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg),globaldce";
+const PLAIN_FUNCTION_PASSES: &str = "function(sroa,early-cse,simplifycfg),globaldce";
 
 /// A part costs a few milliseconds to set up, which this many instructions repay.
 const INSTRUCTIONS_PER_PART: usize = 1200;
