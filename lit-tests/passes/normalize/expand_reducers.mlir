@@ -3,7 +3,7 @@
 // RUN: hloc run %s -O0
 
 // Euclid's algorithm needs a loop inside the region, and %modulus comes from outside it.
-// CHECK-NOT: stablehlo.{{sort|scatter|reduce_window}}
+// CHECK-NOT: stablehlo.{{sort|select_and_scatter|reduce_window}}
 func.func private @gcd(%a: tensor<i32>, %b: tensor<i32>) -> tensor<i32> {
   %zero = stablehlo.constant dense<0> : tensor<i32>
   %last:2 = stablehlo.while(%x = %a, %y = %b) : tensor<i32>, tensor<i32>
@@ -56,6 +56,21 @@ func.func @main() {
     stablehlo.return %less : tensor<i1>
   }) {dimension = 1 : i64, is_stable = true} : (tensor<2x5xi32>) -> tensor<2x5xi32>
   check.expect_eq_const %by_last_digit, dense<[[12, 45, 35, 27, 18], [20, 2, 14, 16, 8]]> : tensor<2x5xi32>
+
+  %sources = stablehlo.constant dense<[[100, 200, 300], [400, 500, 600]]> : tensor<2x3xi32>
+  %at_highest_digit = "stablehlo.select_and_scatter"(%x, %sources, %zero) ({
+  ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+    %left = stablehlo.remainder %a, %modulus : tensor<i32>
+    %right = stablehlo.remainder %b, %modulus : tensor<i32>
+    %keep = stablehlo.compare GE, %left, %right : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    stablehlo.return %keep : tensor<i1>
+  }, {
+  ^bb0(%a: tensor<i32>, %b: tensor<i32>):
+    %c = stablehlo.add %a, %b : tensor<i32>
+    stablehlo.return %c : tensor<i32>
+  }) {window_dimensions = array<i64: 1, 3>, window_strides = array<i64: 1, 2>, padding = dense<[[0, 0], [1, 1]]> : tensor<2x2xi64>}
+    : (tensor<2x5xi32>, tensor<2x3xi32>, tensor<i32>) -> tensor<2x5xi32>
+  check.expect_eq_const %at_highest_digit, dense<[[0, 300, 0, 300, 0], [400, 0, 500, 600, 0]]> : tensor<2x5xi32>
 
   // A branch on single elements becomes a select.
   %largest = "stablehlo.reduce"(%x, %zero) ({

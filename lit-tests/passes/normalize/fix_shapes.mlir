@@ -51,3 +51,27 @@ func.func @main(%x: tensor<2x1xf32>, %y: tensor<3xf32>) -> tensor<?x?xf32> {
   }
   return %result : tensor<?x?xf32>
 }
+
+// -----
+
+// An export for several platforms, once the platform's number is bound.
+// CHECK-LABEL: @main(%arg0: tensor<3xf32>) -> tensor<3xf32>
+// CHECK-NOT: custom_call
+// CHECK: stablehlo.sine
+// CHECK-NOT: custom_call
+func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> {
+  %cpu = stablehlo.constant dense<0> : tensor<i32>
+  %0 = call @wrapped(%cpu, %x) : (tensor<i32>, tensor<3xf32>) -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+
+func.func private @wrapped(%platform: tensor<i32> {jax.global_constant = "_platform_index"}, %x: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = "stablehlo.case"(%platform) ({
+    %on_cpu = stablehlo.sine %x : tensor<3xf32>
+    stablehlo.return %on_cpu : tensor<3xf32>
+  }, {
+    %on_gpu = stablehlo.custom_call @cu_sine(%x) : (tensor<3xf32>) -> tensor<3xf32>
+    stablehlo.return %on_gpu : tensor<3xf32>
+  }) : (tensor<i32>) -> tensor<3xf32>
+  return %0 : tensor<3xf32>
+}

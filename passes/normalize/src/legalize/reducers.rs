@@ -2,13 +2,13 @@
 //!
 //! An op whose region holds anything else, or uses a value computed outside, becomes a `while` loop around it.
 
+use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Literal, Op, Shape, Value};
 use hloc_dialects::ops::{Builder, Gather, Kind, Padding, Scatter, Slice, Window};
-use hloc_dialects::{Result, refuse};
 
 use crate::math::term::Term;
 use crate::regions::{self, map};
-use crate::rewrite::{Replacement, flatten, read_at, replace_ops, take, write_at};
+use crate::rewrite::{Replacement, apply, flatten, read_at, replace_ops, take, write_at};
 
 pub fn expand_reducers(module: Op) -> Result<()> {
     replace_ops(module, expand)
@@ -27,7 +27,9 @@ fn expand(b: &Builder, op: Op) -> Replacement {
         return Ok(None);
     }
     op.blocks().into_iter().for_each(regions::tidy);
-    if op.blocks().into_iter().all(regions::is_elementwise) && op.captures().is_empty() {
+    let selects_complex =
+        matches!(kind, Kind::SelectAndScatter(_)) && op.operands().iter().any(|x| x.element().is_complex());
+    if op.blocks().into_iter().all(regions::is_elementwise) && op.captures().is_empty() && !selects_complex {
         return Ok(None);
     }
     Ok(Some(match kind {
@@ -35,7 +37,8 @@ fn expand(b: &Builder, op: Op) -> Replacement {
         Kind::ReduceWindow(window) => reduce_window(b, op, &window),
         Kind::Scatter(dims) => scatter(b, op, &dims),
         Kind::Sort { axis, .. } => sort(b, op, axis),
-        _ => refuse!(op, "the regions of {} may hold only elementwise ops on their arguments", op.name()),
+        Kind::SelectAndScatter(window) => select_and_scatter(b, op, &window)?,
+        _ => return Ok(None),
     }))
 }
 
@@ -60,23 +63,61 @@ fn reduce(b: &Builder, op: Op, axes: &[usize]) -> Vec<Value> {
     accumulate(b, op, count, |b, row| inputs.iter().map(|&x| read_at(b, x, 0, row)).collect())
 }
 
-fn reduce_window(b: &Builder, op: Op, window: &Window) -> Vec<Value> {
+fn padded(b: &Builder, x: Value, filling: Value, window: &Window) -> Value {
     let (low, high) = window.padding.iter().copied().unzip();
-    let padding = Padding { low, high, interior: window.base_dilations.iter().map(|dilation| dilation - 1).collect() };
-    let count = op.result_count();
-    let spans: Vec<i64> =
-        op.result(0).dims().iter().zip(&window.strides).map(|(size, stride)| (size - 1) * stride + 1).collect();
-    let offsets = Shape::new(&window.sizes, Element::I64);
-    accumulate(b, op, offsets.count(), |inner, step| {
-        let start = |(axis, stride): (usize, i64)| {
-            (Term::new(inner, step) / stride as u64 % window.sizes[axis] as u64 * window.window_dilations[axis] as u64)
-                .value
-        };
-        let starts: Vec<Value> = offsets.strides().into_iter().enumerate().map(start).collect();
-        let every = Slice { starts: vec![0; spans.len()], limits: spans.clone(), strides: window.strides.clone() };
-        let padded = (0..count).map(|index| b.pad(op.operand(index), op.operand(count + index), padding.clone()));
-        padded.map(|x| inner.strided_slice(inner.dynamic_slice(x, &starts, &spans), every.clone())).collect()
-    })
+    b.pad(
+        x,
+        filling,
+        Padding { low, high, interior: window.base_dilations.iter().map(|dilation| dilation - 1).collect() },
+    )
+}
+
+/// The element at flat position `step` of each of the `counts` windows over a [`padded`] tensor.
+fn window_elements(b: &Builder, x: Value, window: &Window, counts: &[i64], step: Value) -> Value {
+    let start = |(axis, stride): (usize, i64)| {
+        (Term::new(b, step) / stride as u64 % window.sizes[axis] as u64 * window.window_dilations[axis] as u64).value
+    };
+    let starts: Vec<Value> =
+        Shape::new(&window.sizes, Element::I64).strides().into_iter().enumerate().map(start).collect();
+    let spans: Vec<i64> = counts.iter().zip(&window.strides).map(|(count, stride)| (count - 1) * stride + 1).collect();
+    let every = Slice { starts: vec![0; spans.len()], limits: spans.clone(), strides: window.strides.clone() };
+    b.strided_slice(b.dynamic_slice(x, &starts, &spans), every)
+}
+
+fn reduce_window(b: &Builder, op: Op, window: &Window) -> Vec<Value> {
+    let (count, dims) = (op.result_count(), op.result(0).dims());
+    let inputs: Vec<Value> = (0..count).map(|at| padded(b, op.operand(at), op.operand(count + at), window)).collect();
+    let steps = window.sizes.iter().product();
+    accumulate(b, op, steps, |b, step| inputs.iter().map(|&x| window_elements(b, x, window, &dims, step)).collect())
+}
+
+/// Finds the flat position that each window selects, -1 for none, and scatters the source there.
+fn select_and_scatter(b: &Builder, op: Op, window: &Window) -> Result<Vec<Value>> {
+    let (x, source, shape) = (op.operand(0), op.operand(1), op.result(0).shape());
+    let (dims, blank) = (source.dims(), b.broadcast(op.operand(2), &[shape.count()], &[]));
+    if shape.count() == 0 || source.shape().count() == 0 {
+        return Ok(vec![b.reshape(blank, &shape.dims)]);
+    }
+    let positions = b.reshape(b.iota(&Shape::new(&[shape.count()], Element::I64), 0), &shape.dims);
+    let inputs = [padded(b, x, b.scalar(x.element(), 0.0), window), padded(b, positions, b.index(-1), window)];
+    let nothing = [b.full(&x.shape().with_dims(&dims), 0.0), b.full(&Shape::new(&dims, Element::I64), -1.0)];
+    let selected = b.for_loop(b.index(window.sizes.iter().product()), &nothing, |b, step, best| {
+        let next = inputs.map(|x| window_elements(b, x, window, &dims, step));
+        let is_preferred = Term::new(b, map(b, op.body(), &[best[0], next[0]])[0]);
+        let stays = Term::new(b, next[1]).lt(0) | (Term::new(b, best[1]).ge(0) & is_preferred);
+        best.iter().zip(next).map(|(&best, next)| b.select(stays.value, best, next)).collect()
+    });
+    let one_by_one = Scatter {
+        inserted_window_dims: vec![0],
+        scatter_dims_to_operand_dims: vec![0],
+        index_vector_dim: 1,
+        ..Scatter::default()
+    };
+    let scattered =
+        b.scatter(&[blank], flatten(b, selected[1]), &[flatten(b, source)], one_by_one, b.copy_region(op.region(1)))[0];
+    let result = b.value(&Kind::Reshape, &[scattered], &shape);
+    scattered.defining_op().map(|scatter| apply(scatter, expand)).transpose()?;
+    Ok(vec![result])
 }
 
 /// For each update, the flat position of its element in the input, and whether that is inside the input.

@@ -5,7 +5,7 @@
 //! ```
 
 use hloc_dialects::Result;
-use hloc_dialects::ir::{Op, Type, Value};
+use hloc_dialects::ir::{Attr, Op, Type, Value};
 use hloc_dialects::ops::{Builder, Kind};
 
 use crate::split::{Groups, Splitting};
@@ -13,7 +13,29 @@ use crate::split::{Groups, Splitting};
 const TUPLES: Splitting = Splitting { parts: members, rule };
 
 pub fn flatten_tuples(module: Op) -> Result<()> {
+    module.functions().into_iter().for_each(renumber_aliases);
     TUPLES.run(module)
+}
+
+/// An argument names the result that it may alias by a position that counts tokens.
+fn renumber_aliases(function: Op) {
+    const ALIAS: &str = "tf.aliasing_output";
+    let (results, Some(arguments)) = (function.signature().1, function.attr("arg_attrs").and_then(Attr::as_array))
+    else {
+        return;
+    };
+    let renumber = |attributes: Attr| {
+        let mut fields = attributes.as_dictionary().unwrap_or_default();
+        for (_, value) in fields.iter_mut().filter(|(name, _)| *name == ALIAS) {
+            let position = value.as_int().unwrap_or(0);
+            let tokens = results.iter().take(position as usize).filter(|ty| ty.is_token()).count();
+            *value = Attr::typed_int(position - tokens as i64, value.ty());
+        }
+        Attr::dictionary(&fields)
+    };
+    if results.iter().any(|ty| ty.is_token()) {
+        function.set_attr("arg_attrs", Attr::array(&arguments.into_iter().map(renumber).collect::<Vec<_>>()));
+    }
 }
 
 fn members(ty: Type) -> Option<Vec<Type>> {
@@ -39,10 +61,7 @@ fn rule(_: &Builder, op: Op, operands: &[Vec<Value>]) -> Result<Option<Groups>> 
                 let Some(layouts) = op.attr(name).and_then(|list| list.as_array()) else { continue };
                 if layouts.len() == values.len() {
                     let kept = layouts.into_iter().zip(values).filter(|(_, value)| !value.ty().is_token());
-                    op.set_attr(
-                        name,
-                        hloc_dialects::ir::Attr::array(&kept.map(|(layout, _)| layout).collect::<Vec<_>>()),
-                    );
+                    op.set_attr(name, Attr::array(&kept.map(|(layout, _)| layout).collect::<Vec<_>>()));
                 }
             }
             None

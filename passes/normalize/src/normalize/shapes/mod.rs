@@ -30,8 +30,25 @@ fn is_static(ty: Type) -> bool {
     !ty.is_tensor() || ty.dims().is_some_and(|dims| !dims.contains(&DYNAMIC))
 }
 
+/// JAX marks the arguments that hold a size or the number of the platform, which decide shapes and branches.
+fn takes_global_constants(op: Op) -> bool {
+    op.attr("arg_attrs")
+        .and_then(Attr::as_array)
+        .into_iter()
+        .flatten()
+        .any(|at| at.get("jax.global_constant").is_some())
+}
+
+/// The only branch that can run. The others need not make sense for these shapes, or on a CPU.
+fn taken_branch(op: Op) -> Option<Block> {
+    let selector = op.operands().first()?.literal().filter(|_| matches!(op.kind(), Kind::If | Kind::Case))?.int(0);
+    let (branches, number) = (op.blocks(), if op.kind() == Kind::If { 1 - selector } else { selector });
+    usize::try_from(number).ok().and_then(|number| branches.get(number)).or(branches.last()).copied()
+}
+
 fn needs_work(op: Op) -> bool {
     upstream::is_upstream(op)
+        || takes_global_constants(op)
         || dynamic_ops::is_dynamic(op)
         || defined_values(op).into_iter().any(|value| !is_static(value.ty()) || upstream::is_scalar(value.ty()))
 }
@@ -119,6 +136,9 @@ impl Refiner {
         }
         if let Some(function) = inline::callee(op, &self.functions)? {
             return self.call(op, function).map(|()| None);
+        }
+        if let Some(branch) = taken_branch(op) {
+            return Ok(Some(b.inline(branch, &[])));
         }
         if matches!(op.kind(), Kind::While | Kind::If | Kind::Case) {
             return self.control_flow(op).map(|()| None);
