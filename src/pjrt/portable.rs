@@ -38,7 +38,10 @@ impl Portable {
             module.set_attr(hloc_normalize::KEEP_SHARDING, Attr::unit());
             parallelism.uses_shardy = devices::uses_shardy(module);
         }
-        options.device.iter().try_for_each(|device| device.ensure_fits(parallelism))?;
+        if let Some(device) = &options.device {
+            device.ensure_fits(parallelism)?;
+            module.set_attr(hloc_export::FOR_XLA, Attr::unit());
+        }
         hloc_export::precision::remember(module);
         let entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
         crate::entry::attach_aliases(module, &entry)?;

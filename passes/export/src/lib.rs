@@ -3,6 +3,7 @@
 //! It takes what `normalize` and `differentiate` leave, and leaves StableHLO 1.13 with static shapes: no CHLO and
 //! nothing of hloc's. A module for several devices keeps its shardings and collectives.
 
+mod basic;
 pub mod devices;
 mod newer_ops;
 pub mod precision;
@@ -16,6 +17,9 @@ use hloc_normalize::{chlo, custom_call_refusal, inline, linalg, rewrite};
 /// The StableHLO that the output needs: that of the oldest pinned plugin.
 pub const VERSION: [i64; 2] = [1, 13];
 
+/// A module with this attribute goes to XLA, which has fast code of its own for every op of StableHLO.
+pub const FOR_XLA: &str = "hloc.for_xla";
+
 const fn pass(name: &'static str, summary: &'static str, run: fn(Op) -> Result<()>) -> Pass {
     Pass { name, summary, run }
 }
@@ -24,6 +28,7 @@ pub const EXPORT: &[Pass] = &[
     pass("refuse-unportable", "Refuse what only hloc or JAX's own runtime can run", refuse_unportable),
     pass("restore-precision", "Give new dots the precision that the program asked for", precision::restore),
     pass("export-linalg", "Expand factorisations to StableHLO at full precision", expand_linalg),
+    pass("expand-to-basic-ops", "Expand the ops that IREE lacks, unless the consumer is XLA", expand_to_basic_ops),
     pass("export-chlo", "Expand all of CHLO", expand_chlo),
     pass("expand-newer-ops", "Expand the ops and drop the hints that StableHLO 1.13 lacks", newer_ops::expand),
     pass("list-replica-groups", "List the devices of groups that are named by mesh axes", replica_groups::list),
@@ -49,6 +54,14 @@ fn refuse_unportable(module: Op) -> Result<()> {
 
 fn expand_linalg(module: Op) -> Result<()> {
     precision::highest_within(module, linalg::PORTABLE.run)
+}
+
+fn expand_to_basic_ops(module: Op) -> Result<()> {
+    if module.attr(FOR_XLA).is_some() {
+        return Ok(());
+    }
+    (linalg::TRIANGULAR.run)(module)?;
+    precision::highest_within(module, basic::expand)
 }
 
 fn expand_chlo(module: Op) -> Result<()> {

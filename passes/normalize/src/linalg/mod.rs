@@ -28,7 +28,7 @@ mod portable;
 
 pub use expand::EXPAND;
 pub use lapack::{NAME, call_names, implements_call};
-pub use portable::{GENERAL, PORTABLE};
+pub use portable::{GENERAL, PORTABLE, TRIANGULAR};
 
 /// On `stablehlo.cholesky`: a failure leaves the columns before it intact, as `potrf` does, instead of all NaN.
 const KEEP_LEADING: &str = "hloc.keep_leading";

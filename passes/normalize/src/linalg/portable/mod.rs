@@ -9,6 +9,7 @@ mod jacobi;
 mod reductions;
 mod schur;
 mod tensor;
+mod triangular;
 
 pub use general::GENERAL;
 use hloc_dialects::Result;
@@ -18,6 +19,7 @@ use hloc_dialects::ops::{BinaryOp, Builder};
 use hloc_dialects::pass::Pass;
 use tensor::Axis::{Columns, Rows};
 use tensor::{Tensor, repeat};
+pub use triangular::TRIANGULAR;
 
 use super::KEEP_LEADING;
 use super::expand::{FACTORISATIONS, of_nothing, working_element};

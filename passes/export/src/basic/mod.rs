@@ -1,0 +1,106 @@
+//! Rewrites the ops and forms that XLA takes but IREE does not, for output whose consumer is unknown.
+
+mod fourier;
+
+use hloc_dialects::Result;
+use hloc_dialects::ir::{Element, Op, Value};
+use hloc_dialects::ops::{BinaryOp, Builder, Kind, Padding, Scatter, Slice, Window};
+use hloc_normalize::rewrite::{one, replace_ops};
+
+/// Beyond this, a window's places are too many to write out.
+const MOST_PLACES: i64 = 256;
+
+pub fn expand(module: Op) -> Result<()> {
+    replace_ops(module, |b, op| match op.kind() {
+        Kind::Fft { kind, lengths } => Ok(fourier::expand(b, op, kind, &lengths).map(|result| vec![result])),
+        Kind::SelectAndScatter(window) => Ok(select_and_scatter(b, op, &window).map(|result| vec![result])),
+        Kind::Scatter(dims) if !dims.input_batching_dims.is_empty() => Ok(Some(unbatched_scatter(b, op, dims))),
+        // IREE miscompiles a scalar that changes both its width and its signedness.
+        Kind::Convert if op.operand(0).element().is_signed() && op.result(0).element().is_unsigned() => {
+            let (x, to) = (op.operand(0), op.result(0).element());
+            match Element::signed(to.bits()).filter(|&signed| signed != x.element()) {
+                Some(signed) => one(b.bitcast(b.convert(x, signed), to)),
+                None => Ok(None),
+            }
+        }
+        _ => Ok(None),
+    })
+}
+
+/// Turns each batching axis into one more index, which counts along it.
+fn unbatched_scatter(b: &Builder, op: Op, dims: Scatter) -> Vec<Value> {
+    let (operands, count, axis) = (op.operands(), op.result_count(), dims.index_vector_dim);
+    let mut indices = operands[count];
+    if axis == indices.rank() {
+        indices = b.reshape(indices, &[indices.dims(), vec![1]].concat());
+    }
+    // A narrower type might not hold the counts.
+    if indices.element().bits() < 32 {
+        indices = b.convert(indices, Element::I32);
+    }
+    let mut column = indices.shape();
+    column.dims[axis] = 1;
+    let mut parts: Vec<Value> =
+        dims.scatter_indices_batching_dims.iter().map(|&along| b.iota(&column, along)).collect();
+    parts.push(indices);
+    let mut inserted_window_dims = [&dims.inserted_window_dims[..], &dims.input_batching_dims].concat();
+    inserted_window_dims.sort_unstable();
+    let plain = Scatter {
+        inserted_window_dims,
+        scatter_dims_to_operand_dims: [&dims.input_batching_dims[..], &dims.scatter_dims_to_operand_dims].concat(),
+        input_batching_dims: Vec::new(),
+        scatter_indices_batching_dims: Vec::new(),
+        ..dims
+    };
+    b.scatter(
+        &operands[..count],
+        b.concatenate(&parts, axis),
+        &operands[count + 1..],
+        plain,
+        b.copy_region(op.region(0)),
+    )
+}
+
+/// The derivative of a pool: one comparison selects, and the sources are added. Each place in the window becomes a
+/// strided slice on the way in, and a pad on the way out.
+fn select_and_scatter(b: &Builder, op: Op, window: &Window) -> Option<Value> {
+    let (x, source, selector) = (op.operand(0), op.operand(1), op.body());
+    let [comparison, _] = selector.ops()[..] else { return None };
+    let is_plain = comparison.name() == "stablehlo.compare"
+        && (comparison.operands(), comparison.results()) == (selector.arguments(), selector.returned())
+        && op.region(1).block().as_combiner() == Some(BinaryOp::Add)
+        && source.element() == op.result(0).element();
+    let places = window.sizes.iter().try_fold(1i64, |places, &size| places.checked_mul(size))?;
+    if !is_plain || places > MOST_PLACES || x.shape().count() == 0 || source.shape().count() == 0 {
+        return None;
+    }
+    let (axes, counts, numbers) = (0..x.rank(), source.dims(), source.shape().with_element(Element::I32));
+    let (low, high): (Vec<i64>, Vec<i64>) = window.padding.iter().copied().unzip();
+    let padding = Padding { low: low.clone(), high, interior: vec![0; x.rank()] };
+    let padded = |x: Value| b.pad(x, b.scalar(x.element(), 0.0), padding.clone());
+    let (values, is_inside) = (padded(x), padded(b.full(&x.shape().with_element(Element::I1), 1.0)));
+    let strides = source.shape().with_dims(&window.sizes).strides();
+    let slice_at = |place: i64| {
+        let starts: Vec<i64> = axes.clone().map(|axis| place / strides[axis] % window.sizes[axis]).collect();
+        let limits = axes.clone().map(|axis| starts[axis] + (counts[axis] - 1) * window.strides[axis] + 1).collect();
+        Slice { starts, limits, strides: window.strides.clone() }
+    };
+
+    let (mut best, mut chosen) = (b.full(&x.shape().with_dims(&counts), 0.0), b.full_int(&numbers, -1));
+    for place in 0..places {
+        let [next, is_there] = [values, is_inside].map(|whole| b.strided_slice(whole, slice_at(place)));
+        let stays = b.value(&comparison.kind(), &[best, next], &is_there.shape());
+        let takes = b.and(is_there, b.not(b.and(b.ge(chosen, b.like_int(chosen, 0)), stays)));
+        (best, chosen) = (b.select(takes, next, best), b.select(takes, b.like_int(chosen, place), chosen));
+    }
+    Some((0..places).fold(b.broadcast(op.operand(2), &x.dims(), &[]), |sum, place| {
+        let (slice, dims) = (slice_at(place), x.dims());
+        let spread = Padding {
+            low: axes.clone().map(|axis| slice.starts[axis] - low[axis]).collect(),
+            high: axes.clone().map(|axis| dims[axis] + low[axis] - slice.limits[axis]).collect(),
+            interior: window.strides.iter().map(|stride| stride - 1).collect(),
+        };
+        let own = b.select(b.eq(chosen, b.like_int(chosen, place)), source, b.like(source, 0.0));
+        b.add(sum, b.pad(own, b.scalar(source.element(), 0.0), spread))
+    }))
+}
