@@ -85,7 +85,9 @@ def platform_tag(prefix: Path) -> str:
     """On Linux, named for the newest glibc that any binary asks for."""
     if MACOS:
         return f"macosx_11_0_{platform.machine()}"
-    binaries = [path for path in files_in(prefix) if path.name == "hloc" and path.parent.name == "bin" or ".so" in path.name]
+    binaries = [
+        path for path in files_in(prefix) if path.name == "hloc" and path.parent.name == "bin" or ".so" in path.name
+    ]
     minors = re.findall(r"GLIBC_2\.(\d+)", output("readelf", "--version-info", *binaries))
     return f"manylinux_2_{max(17, *map(int, minors))}_{platform.machine()}"
 
@@ -116,7 +118,7 @@ def write_wheel(prefix: Path, path: Path, tag: str, level: int) -> None:
     ]
     for extra, needs in PROJECT["optional-dependencies"].items():
         metadata += [f"Provides-Extra: {extra}", *(f'Requires-Dist: {need}; extra == "{extra}"' for need in needs)]
-    record = []
+    record: list[str] = []
 
     def add(name: str, data: bytes, mode: int = 0o644) -> None:
         member = zipfile.ZipInfo(name)
@@ -150,7 +152,9 @@ def main() -> None:
         tag = platform_tag(prefix)
         if options.glibc and not MACOS and int(tag.split("_")[2]) > options.glibc:
             sys.exit(f"the binaries need {tag}")
-        tarball, wheel = (options.output / name for name in (f"{RELEASE}-{tag}.tar.gz", f"{RELEASE}-py3-none-{tag}.whl"))
+        tarball, wheel = (
+            options.output / name for name in (f"{RELEASE}-{tag}.tar.gz", f"{RELEASE}-py3-none-{tag}.whl")
+        )
         write_tarball(prefix, tarball, options.compression)
         write_wheel(prefix, wheel, f"py3-none-{tag}", options.compression)
     print(tarball, wheel, sep="\n")

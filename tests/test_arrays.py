@@ -19,7 +19,9 @@ TYPES = {"?": "i1", "i1": "i8", "u2": "ui16", "i8": "i64", "f2": "f16", "f4": "f
 def identity(types: list[str]) -> Path:
     arguments = ", ".join(f"%{i}: {ty}" for i, ty in enumerate(types))
     values = ", ".join(f"%{i}" for i in range(len(types)))
-    return write("f.mlir", f"func.func @main({arguments}) -> ({', '.join(types)}) {{ return {values} : {', '.join(types)} }}")
+    return write(
+        "f.mlir", f"func.func @main({arguments}) -> ({', '.join(types)}) {{ return {values} : {', '.join(types)} }}"
+    )
 
 
 def npy(header: str, data: bytes = b"") -> bytes:
@@ -42,7 +44,11 @@ def test_one_npy_for_each_flag():
     for index, array in enumerate(arrays):
         with open(f"in{index}.npy", "wb") as file:
             np.lib.format.write_array(file, np.asarray(array), version=(index + 1, 0))
-    command = ["run", identity(["tensor<f64>", "tensor<0x3xi32>", "tensor<2xbf16>"]), *(f"--input=in{i}.npy" for i in range(3))]
+    command = [
+        "run",
+        identity(["tensor<f64>", "tensor<0x3xi32>", "tensor<2xbf16>"]),
+        *(f"--input=in{i}.npy" for i in range(3)),
+    ]
     hloc(*command, *(f"--output=out{i}.npy" for i in range(3)))
     for index, array in enumerate(arrays):
         got = np.load(f"out{index}.npy")

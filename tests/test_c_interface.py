@@ -144,8 +144,12 @@ def test_weights_take_under_three_times_their_size_in_memory():
 
     def peak_bytes(module: str) -> int:
         # A child inherits the peak of the process that forks it, so a small one goes between.
-        measure = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
-        return 1024 * int(run(sys.executable, "-c", measure, HLOC, "compile", write("m.mlir", module), "-o", "m.o").stdout)
+        measure = (
+            "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
+        )
+        return 1024 * int(
+            run(sys.executable, "-c", measure, HLOC, "compile", write("m.mlir", module), "-o", "m.o").stdout
+        )
 
     assert peak_bytes(weighted(count)) - peak_bytes(weighted(1000)) < 3 * 4 * count
 
@@ -171,7 +175,22 @@ def test_aliased_buffers_may_be_swapped():
 
 
 def test_names_from_the_module_stay_text():
-    names = ["*/ oops /*", '\\"', "a\\0A#error", "$x", "#", "two words", "int", "fn", "NULL", "é", "x", "x", "x_11", "??/"]
+    names = [
+        "*/ oops /*",
+        '\\"',
+        "a\\0A#error",
+        "$x",
+        "#",
+        "two words",
+        "int",
+        "fn",
+        "NULL",
+        "é",
+        "x",
+        "x",
+        "x_11",
+        "??/",
+    ]
     arguments = ", ".join(f'%{i}: tensor<f32> loc("{name}")' for i, name in enumerate(names))
     module = f"""
     func.func @"*/ main\\0A"({arguments}) -> (tensor<f32> {{jax.result_info = "*/ scratch"}}) {{ return %6 : tensor<f32> }}

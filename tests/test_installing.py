@@ -23,12 +23,24 @@ def bare_environment(*path: Path) -> dict[str, str]:
 
 def test_tarball_and_wheel():
     enzyme = re.search(r"enzyme +ok +(.*), in (.*)", hloc("doctor").stdout)
-    packed = run(sys.executable, ROOT / "scripts/package.py", "--build", HLOC.parent, "--output=dist", "--compression=0")
+    packed = run(
+        sys.executable, ROOT / "scripts/package.py", "--build", HLOC.parent, "--output=dist", "--compression=0"
+    )
     tarball, wheel = packed.stdout.splitlines()
     with tarfile.open(tarball) as archive:
         archive.extractall("unpacked")
     next(Path("unpacked").iterdir()).rename("moved here")
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--ignore-installed", "--prefix=prefix", wheel)
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-index",
+        "--ignore-installed",
+        "--prefix=prefix",
+        wheel,
+    )
     assert next(Path("prefix").rglob("jax_plugins/hloc/__init__.py")).exists()
 
     for prefix in (Path("moved here").absolute(), next(Path("prefix").absolute().rglob("bin/hloc")).parents[1]):

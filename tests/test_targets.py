@@ -64,7 +64,11 @@ def test_supported_turns_away_an_older_cpu(target, cpu, runner):
 @pytest.mark.parametrize(
     ("target", "header", "link"),
     [
-        ("x86_64-pc-windows-msvc", "COFF-x86-64", ["lld-link", "/dll", "/noentry", "/export:model_call", "/out:linked"]),
+        (
+            "x86_64-pc-windows-msvc",
+            "COFF-x86-64",
+            ["lld-link", "/dll", "/noentry", "/export:model_call", "/out:linked"],
+        ),
         ("thumbv7em-none-eabihf", "elf32-littlearm", ["ld.lld", "--entry=model_call", "-o", "linked"]),
         ("wasm32-unknown-unknown", "WASM", ["wasm-ld", "--no-entry", "--export=model_call", "-o", "linked"]),
     ],
