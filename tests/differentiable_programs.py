@@ -492,27 +492,36 @@ class Program(Writer):
         kept = self.compare("GT", self.constant(mask), self.constant(np.zeros(a.shape)))
         return self.op("select", kept, factor, self.like(a, 0))
 
-    def factorize(self, name, a, element):
-        return self.ops(name, [a], [(a.shape, a.element), ([*a.shape[:-2], min(a.shape[-2:])], element)])
+    def lapack(self, routine, operands, results, has_status=True, **options):
+        config = ", ".join(f"{name} = {ord(letter)} : ui8" for name, letter in options.items())
+        names = routine.split("/")
+        target = f"z{names[-1]}" if operands[0].element == COMPLEX else f"d{names[0]}"
+        attributes = f'call_target_name = "lapack_{target}_ffi", mhlo.backend_config = {{{config}}}'
+        status = [(operands[-1].shape[:-2], "i32")] if has_status else []
+        return self.ops("custom_call", operands, results + status, attributes)[: len(results)]
+
+    def factorize(self, routine, a, element, **options):
+        return self.lapack(routine, [a], [(a.shape, a.element), ([*a.shape[:-2], min(a.shape[-2:])], element)], **options)
 
     def flipped(self, a):
         return self.op("reverse", a, attributes=f"dimensions = {ints([len(a.shape) - 2])}")
 
     def step_lu(self, x):
-        return self.factorize("hloc.lu", self.flipped(self.matrix(x, *self.sizes(2, 2, 4))), "i32")[0]
+        return self.factorize("getrf", self.flipped(self.matrix(x, *self.sizes(2, 2, 4))), "i32")[0]
 
     def step_lu_solve(self, x):
-        factors = self.factorize("hloc.lu", self.flipped(self.matrix(x)), "i32")[0]
+        factors = self.factorize("getrf", self.flipped(self.matrix(x)), "i32")[0]
         b = self.other([*factors.shape[:-1], 2], factors.element)
         return self.triangular_solve(factors, self.triangular_solve(factors, b, True, True, True), True, False, False)
 
     def step_qr(self, x):
         a = self.matrix(x, *self.sizes(2, 2, 4))
-        packed, scales = self.factorize("hloc.qr", a, a.element)
+        packed, scales = self.factorize("geqrf", a, a.element, has_status=False)
         (rows, columns), rank = a.shape[-2:], len(a.shape)
         thin = self.slice(packed, [0] * rank, [*a.shape[:-1], min(rows, columns)])
         full = self.concatenate([thin, self.like(self.new([*a.shape[:-1], max(rows - columns, 0)], a.element), 0)], rank - 1)
-        return self.joined([packed, scales, *(self.op("hloc.householder_product", v, scales) for v in [thin, full])])
+        products = [self.lapack("orgqr/ungqr", [v, scales], [(v.shape, v.element)], False)[0] for v in [thin, full]]
+        return self.joined([packed, scales, *products])
 
     def weighted_product(self, left, values, right):
         """A matrix function, which does not depend on the phases of the vectors."""
@@ -521,20 +530,21 @@ class Program(Writer):
         return self.matmul(self.op("multiply", left, self.broadcast(weights, left.shape, [*range(rank - 2), rank - 1])), right)
 
     def step_eigh(self, x):
-        vectors, values = self.factorize("hloc.eigh", self.matrix(x), "f64")
+        vectors, values = self.factorize("syevd/heevd", self.matrix(x), "f64", mode="V", uplo=self.random.choice("LU"))
         return self.joined([values, self.weighted_product(vectors, values, self.adjoint(vectors))])
 
     def step_svd(self, x):
         a = self.matrix(x, *self.sizes(2, 2, 4))
         batch, (rows, columns), size = a.shape[:-2], a.shape[-2:], min(a.shape[-2:])
         results = [([*batch, size], "f64"), ([*batch, rows, size], a.element), ([*batch, size, columns], a.element)]
-        values, left, right = self.ops("hloc.svd", [a], results)
+        _, values, left, right = self.lapack("gesdd", [a], [(a.shape, a.element), *results], mode="S")
         return self.joined([values, self.weighted_product(left, values, right)])
 
     def step_tridiagonal_solve(self, x):
         middle = self.op("add", self.small(self.fit(x, [2, 4])), self.constant(np.full([2, 4], 5.0)))
         below, above, b = self.small(self.other([2, 4])), self.small(self.other([2, 4])), self.other([2, 4, 3])
-        return self.op("hloc.tridiagonal_solve", below, middle, above, b, shape=b.shape)
+        operands = [below, middle, above, b]
+        return self.lapack("gtsv", operands, [(x.shape, x.element) for x in operands])[3]
 
     def step_narrow(self, x):
         x, y = (self.op("convert", self.fit(value, [2, 2]), element="f32") for value in [x, self.pick()])

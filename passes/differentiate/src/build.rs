@@ -69,6 +69,7 @@ pub trait Build {
     fn pad_axis(&self, x: Value, axis: usize, low: i64, high: i64) -> Value;
     fn row(&self, stack: Value, index: Value) -> Value;
     fn set_row(&self, stack: Value, index: Value, row: Value) -> Value;
+    fn stop(&self, x: Value) -> Value;
     fn freeze(&self, x: Value) -> Value;
     fn attach(&self, value: Value, surrogate: Value) -> Value;
 }
@@ -129,6 +130,10 @@ impl Build for Builder {
 
     fn set_row(&self, stack: Value, index: Value, row: Value) -> Value {
         write_at(self, stack, 0, index, row)
+    }
+
+    fn stop(&self, x: Value) -> Value {
+        self.op(STOP, &[x], &[x.ty()], &[], &[]).result(0)
     }
 
     fn freeze(&self, x: Value) -> Value {

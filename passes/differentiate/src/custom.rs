@@ -10,7 +10,7 @@ use hloc_dialects::{Error, Result, refuse};
 
 use crate::Mode;
 use crate::activity::Activity;
-use crate::build::{Build, STOP, pick};
+use crate::build::{Build, pick};
 use crate::expand::Engine;
 use crate::rules::attach_surrogates;
 use crate::sweep::Derivatives;
@@ -63,9 +63,7 @@ pub fn mark_composite(op: Op, decomposition: Op) -> Result<Vec<Op>> {
     let (b, operands) = (Builder::before(op), op.operands());
     let rule = match op.str_attr("name").unwrap_or_default() {
         "hloc.stop" if types_of(&operands) == op.result_types() => {
-            op.replace_with(
-                &operands.iter().map(|&x| b.op(STOP, &[x], &[x.ty()], &[], &[]).result(0)).collect::<Vec<_>>(),
-            );
+            op.replace_with(&operands.iter().map(|&x| b.stop(x)).collect::<Vec<_>>());
             return Ok(Vec::new());
         }
         "hloc.stop" => refuse!(op, "hloc.stop must return its operands"),

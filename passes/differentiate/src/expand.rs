@@ -13,6 +13,7 @@ use rustc_hash::FxHashSet;
 use crate::activity::Activity;
 use crate::build::{STOP, pick};
 use crate::enzyme::Enzyme;
+use crate::rewrites::library;
 use crate::scope::{Scope, body_ops};
 use crate::sweep::Input;
 use crate::tidy::tidy;
@@ -171,7 +172,13 @@ impl Engine {
                 _ if custom::is_marker(op) => custom::mark_composite(op, function)?,
                 _ if custom::has_rules(function) => vec![custom::mark_call(op, function)],
                 _ => {
-                    let copy = Scope::new(&Builder::before(op), &[], |b, _| b.inline(function.body(), &op.operands()));
+                    let copy = Scope::new(&Builder::before(op), &[], |b, _| {
+                        library::inline_function(b, function, &op.operands())
+                    });
+                    if library::patches_zeros(function) {
+                        self.flatten(&copy)?;
+                        library::smooth_zeros(&copy);
+                    }
                     let made = body_ops(copy.block);
                     op.replace_with(&copy.splice(&Builder::before(op), &[]));
                     made
@@ -188,8 +195,10 @@ impl Engine {
             pending.extend(made);
         }
         derivatives.into_iter().rev().try_for_each(|op| self.expand(op))?;
+        rewrites::align_magnitudes(scope.holder);
         tidy(scope.block);
         rewrites::align_kinks(scope.holder);
+        library::smooth_xlogy(scope.holder);
         control::prepare_loops(scope.holder);
         Ok(())
     }

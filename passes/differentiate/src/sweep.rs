@@ -17,7 +17,7 @@ use hloc_dialects::ops::Builder;
 use hloc_dialects::{Result, refuse};
 
 use crate::activity::Activity;
-use crate::build::{ATTACH, Build, FREEZE, pick};
+use crate::build::{ATTACH, Build, FREEZE, is_inexact, pick};
 use crate::enzyme::{Answer, allowed};
 use crate::expand::Engine;
 use crate::scope::{also_return, body_ops};
@@ -117,7 +117,9 @@ impl Engine {
         for &(position, seed) in seeds.iter().filter(|&&(position, _)| activity.has(returned[position])) {
             cotangents.add(&end, returned[position], seed);
         }
+        let shared = rewrites::shared_by_branches(block, &activity);
         for Piece { ops, mut answer } in pieces.into_iter().rev() {
+            answer.keep_zeros_through(&shared);
             let collect = |answer: &mut Answer, cotangents: &mut Derivatives, b: &Builder, values: Vec<Value>| {
                 answer.copy_ready_ops(b);
                 for value in values {
@@ -195,6 +197,8 @@ impl Engine {
                     _ if control::is_control(op) => {
                         mode == Mode::Reverse && control::add_checkpoints(op, self.checkpoint)
                     }
+                    // The bits of a float are dealt with where they become a float again.
+                    _ if !op.results().into_iter().any(is_inexact) => false,
                     custom::CUSTOM => custom::prepare(self, op, &activity, mode)?,
                     _ if allowed::is_allowed(op, mode) || rules::linear::is_hole(op, &activity) => false,
                     _ => rules::apply(op, &activity).map(|()| true)?,

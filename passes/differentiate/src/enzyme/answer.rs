@@ -26,6 +26,8 @@ pub struct Answer {
     /// From values of the answer to those of the program.
     copied: Mapping,
     adds: Vec<Op>,
+    /// The ops whose adjoint must be zero where their cotangent is, even if their slope is not finite.
+    strong: FxHashSet<Op>,
 }
 
 impl Answer {
@@ -66,6 +68,10 @@ impl Answer {
         }
         answer.originals = question.ops;
         Ok(answer)
+    }
+
+    pub fn keep_zeros_through(&mut self, ops: &FxHashSet<Op>) {
+        self.strong = self.originals.iter().copied().filter(|op| ops.contains(op)).collect();
     }
 
     pub fn covers(&self, op: Op) -> bool {
@@ -121,6 +127,13 @@ impl Answer {
             Some(original) if !self.linear.contains(&value) && repeats(op, &operands, original) => original.result(0),
             _ => self.rebuild(&b.with_loc(original.map_or(b.loc, Op::loc)), op, &operands),
         };
+        let scales = matches!(op.name(), "stablehlo.multiply" | "stablehlo.divide");
+        let cotangent = op.operands().iter().position(|operand| self.linear.contains(operand)).map(|at| operands[at]);
+        let copy =
+            match cotangent.filter(|_| scales && original.is_some_and(|original| self.strong.contains(&original))) {
+                Some(cotangent) => b.select(b.eq(cotangent, b.zeros(cotangent)), cotangent, copy),
+                None => copy,
+            };
         self.copied.insert(value, copy);
         copy
     }

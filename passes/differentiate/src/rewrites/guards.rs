@@ -8,14 +8,15 @@
 //! select(c, sqrt(x), y)     becomes     select(c, sqrt(select(c, x, freeze(x))), y)
 //! ```
 //!
-//! That costs one select for each input of a branch, where Enzyme's `strong_zero` costs one for each product.
+//! That costs one select for each input of a branch, where Enzyme's `strong_zero` costs one for each product. Only
+//! an op that several branches share gets that: its adjoint is zero wherever its cotangent is.
 
 use hloc_dialects::ir::{Block, Mapping, Op, Use, Value};
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::activity::Activity;
-use crate::build::Build;
+use crate::build::{ATTACH, Build, is_inexact};
 
 /// Says whether it changed anything.
 pub fn guard_selects(block: Block, activity: &Activity) -> bool {
@@ -34,9 +35,28 @@ pub fn guard_selects(block: Block, activity: &Activity) -> bool {
     !branches.is_empty()
 }
 
+/// The ops with a slope that may be infinite which reach nothing but branches of selects, and more than one of those.
+pub fn shared_by_branches(block: Block, activity: &Activity) -> FxHashSet<Op> {
+    // For each op that reaches only branches, the branch if there is just one.
+    let mut owners: FxHashMap<Op, Option<Use>> = FxHashMap::default();
+    let is_candidate = |&op: &Op| activity.has_op(op) && (op.name() == ATTACH || is_elementwise(op));
+    for op in block.ops().into_iter().rev().filter(is_candidate) {
+        let passes_on = |at: &Use| at.op.name() == "stablehlo.return" || activity.users(op.result(0)).contains(&at.op);
+        let owner =
+            |at: Use| if at.op.name() == "stablehlo.select" { Some(Some(at)) } else { owners.get(&at.op).copied() };
+        let found: Option<Vec<Option<Use>>> = op.result(0).uses().into_iter().filter(passes_on).map(owner).collect();
+        if let Some([first, others @ ..]) = found.as_deref() {
+            owners.insert(op, first.filter(|_| others.iter().all(|other| other == first)));
+        }
+    }
+    owners.into_iter().filter(|&(op, owner)| owner.is_none() && may_have_infinite_slope(op)).map(|(op, _)| op).collect()
+}
+
 fn is_elementwise(op: Op) -> bool {
     let same_size = || op.operands().iter().all(|operand| operand.dims() == op.result(0).dims());
     op.result_count() == 1
+        && is_inexact(op.result(0))
+        && op.name() != "stablehlo.bitcast_convert"
         && (op.kind().is_elementwise() || op.dialect() == "chlo")
         && op.regions().is_empty()
         && same_size()

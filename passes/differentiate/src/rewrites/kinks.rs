@@ -7,15 +7,65 @@
 //! At `a = b` the conventions for `max` and for `abs` do not cancel. Here both become a select on `a - b >= 0`. Each
 //! side of that is the whole smooth function, so derivatives of every order are right, and the value is unchanged.
 
+use std::collections::VecDeque;
+
 use hloc_dialects::ir::{Op, Use, Value};
-use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
+use hloc_dialects::ops::{BinaryOp, Builder, Direction, Kind, UnaryOp};
+use rustc_hash::FxHashSet;
 
 use crate::build::{Build, is_zero, made_by};
 
 /// How many ops may stand between the parts of the pattern.
 const REACH: usize = 4;
 
+/// How many ops are followed from an `abs` in search of the select that it serves.
+const MOST_FOLLOWED: usize = 1024;
+
+/// In `select(x > 0, f(|x|), g(|x|))`, as in a stable sigmoid, `g` is taken at zero, so there `|x|` must be `-x`.
+/// This runs before equal ops are merged, so that another `|x|` keeps its own slope.
+pub fn align_magnitudes(root: Op) {
+    for abs in root.walk().into_iter().filter(|op| op.name() == "stablehlo.abs" && op.operand(0).element().is_float()) {
+        let x = abs.operand(0);
+        let puts_zero_below = |op: &Op| {
+            matches!(op.kind(), Kind::Compare { direction: Direction::Gt | Direction::Le, .. })
+                && op.operand(0) == x
+                && is_zero(op.operand(1))
+        };
+        let tests = x.uses().into_iter().map(|at| at.op).filter(puts_zero_below);
+        let selects: Vec<Op> = tests.flat_map(users).filter(|op| op.name() == "stablehlo.select").collect();
+        if selects.is_empty() {
+            continue;
+        }
+        let (mut reached, mut pending) = (FxHashSet::default(), VecDeque::from([abs.result(0)]));
+        while let Some(value) = pending.pop_front().filter(|_| reached.len() < MOST_FOLLOWED) {
+            if reached.insert(value) {
+                pending.extend(value.uses().into_iter().flat_map(|at| at.op.results()));
+            }
+        }
+        if selects.iter().any(|select| select.operands()[1..].iter().all(|branch| reached.contains(branch))) {
+            let b = Builder::before(abs);
+            abs.replace_with(&[b.select(b.gt(x, b.zeros(x)), x, b.sub(b.zeros(x), x))]);
+        }
+    }
+}
+
+/// CELU is `max(x, 0) + a expm1(min(x, 0) / a)`. Neither part has a slope at zero, so the second is given one.
+fn align_exponential_units(root: Op) {
+    let other_than_zero = |op: Op| (0..2).find(|&side| is_zero(op.operand(side))).map(|side| op.operand(1 - side));
+    for min in root.walk().into_iter().filter(|op| op.name() == "stablehlo.minimum") {
+        let Some(x) = other_than_zero(min).filter(|x| x.element().is_float()) else { continue };
+        let is_rectifier = |at: Use| at.op.name() == "stablehlo.maximum" && other_than_zero(at.op) == Some(x);
+        let scaled = min.result(0).sole_user().filter(|&op| has_constant(op) && op.result_count() == 1);
+        let user = scaled.unwrap_or(min).result(0).sole_user().map(Op::kind);
+        if matches!(user, Some(Kind::Unary(UnaryOp::Exp | UnaryOp::Expm1))) && x.uses().into_iter().any(is_rectifier) {
+            let b = Builder::before(min);
+            min.replace_with(&[b.select(b.gt(x, b.zeros(x)), b.zeros(x), x)]);
+        }
+    }
+}
+
 pub fn align_kinks(root: Op) {
+    align_exponential_units(root);
     for abs in root.walk().into_iter().filter(|op| op.name() == "stablehlo.abs" && op.operand(0).element().is_float()) {
         for first in abs.result(0).uses() {
             let difference = abs.operand(0);

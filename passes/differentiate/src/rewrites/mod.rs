@@ -2,8 +2,9 @@
 
 mod guards;
 mod kinks;
+pub mod library;
 mod shifts;
 
-pub use guards::guard_selects;
-pub use kinks::align_kinks;
+pub use guards::{guard_selects, shared_by_branches};
+pub use kinks::{align_kinks, align_magnitudes};
 pub use shifts::freeze_shifts;

@@ -54,7 +54,6 @@ pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
         Kind::Other("chlo.conj") if is_complex => site.dx(0).map(|dz| b.complex(b.real(dz), b.neg(b.imag(dz)))),
         Kind::Unary(UnaryOp::Imag) => None,
         Kind::Convert => site.dx(0).map(|dx| b.cast(dx, op.result(0).element())),
-        Kind::BitcastConvert if op.operand(0).ty() == op.result(0).ty() => site.dx(0),
         Kind::Unary(UnaryOp::Real) | Kind::ReducePrecision { .. } | Kind::Other("chlo.conj" | "chlo.next_after") => {
             site.dx(0)
         }
@@ -74,6 +73,12 @@ fn logistic_exponent(op: Op) -> Option<Value> {
     Some(here(sum.operand(1 - side), "stablehlo.exponential")?.operand(0))
 }
 
+/// Whether `x` is the sum of two squares, as in the modulus of a complex number.
+fn is_two_squares(x: Value) -> bool {
+    made_by(x, "stablehlo.add")
+        .is_some_and(|sum| sum.operands().iter().all(|&term| made_by(term, "chlo.square").is_some()))
+}
+
 pub fn is_logistic(op: Op) -> bool {
     logistic_exponent(op).is_some()
 }
@@ -89,6 +94,10 @@ fn slope(site: &Site, kind: &Kind) -> Option<Value> {
     let one_minus_square = || b.mul(b.sub(number(1.0), x()), b.add(number(1.0), x()));
     let bell = || b.exp(b.neg(square(x())));
     Some(match kind {
+        // JAX writes a modulus out like this, and gives it a derivative of zero at zero.
+        Kind::Unary(UnaryOp::Sqrt) if is_two_squares(site.op.operand(0)) => {
+            over(0.5, b.select(b.eq(y(), number(0.0)), number(1.0), y()))
+        }
         Kind::Unary(UnaryOp::Sqrt) => over(0.5, y()),
         Kind::Unary(UnaryOp::Rsqrt) => b.mul(square(y()), b.scale(y(), -0.5)),
         Kind::Unary(UnaryOp::Cbrt) => over(1.0 / 3.0, square(y())),

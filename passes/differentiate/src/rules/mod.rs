@@ -10,6 +10,7 @@
 //! Enzyme then gets the forward rule and its transpose from the one formula, and the result keeps every bit. The
 //! markers last for one sweep, so an outer derivative sees how the coefficients depend on `x`.
 
+mod bits;
 mod elementwise;
 mod factorizations;
 pub mod indexing;
@@ -131,10 +132,7 @@ fn surrogates(site: &Site) -> Result<Surrogates> {
                 "call it from a function with a gradient.vjp or gradient.jvp rule, or pass its operands through gradient.stop",
             ));
         }
-        Kind::BitcastConvert => {
-            let error = Error::at(op.loc(), "a float that is made from the bits of another has no derivative");
-            return Err(error.note("give the function a custom rule, or use gradient.stop if the derivative is zero"));
-        }
+        Kind::BitcastConvert => bits::bitcast(site)?,
         _ => refuse!(op, "{} has no derivative for {}", op.name(), op.operand(0).ty()),
     };
     Ok(vec![one])
