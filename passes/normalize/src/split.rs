@@ -11,12 +11,14 @@ use rustc_hash::FxHashMap;
 /// For each operand or result of an op, the values that stand for it.
 pub type Groups = Vec<Vec<Value>>;
 
+type Rule = fn(&Builder, Op, &[Vec<Value>]) -> Result<Option<Groups>>;
+
 #[derive(Clone, Copy)]
 pub struct Splitting {
     /// `None` for a type that stays.
     pub parts: fn(Type) -> Option<Vec<Type>>,
     /// Sees each op with an operand or result to split, before its regions change.
-    pub rule: fn(&Builder, Op, &[Vec<Value>]) -> Result<Option<Groups>>,
+    pub rule: Rule,
 }
 
 struct Splitter {

@@ -86,6 +86,13 @@ fn asymptotic_start(x: Term) -> u32 {
     x.by_precision(6, 10)
 }
 
+/// `sin(pi r) / pi` for `|r| <= 1/2`, which needs no range reduction.
+fn sin_pi_over_pi(r: Term) -> Term {
+    let next = |&(n, term): &(f64, f64)| Some((n + 2.0, -term * PI * PI / ((n + 1.0) * (n + 2.0))));
+    let taylor = std::iter::successors(Some((1.0, 1.0)), next).map(|(_, term)| term);
+    r * horner(r * r, &taylor.take(r.by_precision(7, 11)).collect::<Vec<_>>())
+}
+
 pub fn lgamma(x: Term) -> Term {
     let reflect = x.lt(-0.5);
     let y = x.except(reflect, 1.0 - x);
@@ -108,7 +115,7 @@ pub fn lgamma(x: Term) -> Term {
     let stirling = (y - 0.5).fma(logarithm - 1.0, series + (0.5 * TAU.ln() - 0.5));
 
     let positive = is_large.select(stirling, near);
-    let reflected = -((PI * (x - x.round())).sin().abs() * (1.0 / PI)).log() - positive;
+    let reflected = -sin_pi_over_pi(x - x.round()).abs().log() - positive;
     let is_pole = x.le(0.0) & x.eq(x.round());
     positive.except(reflect, reflected).except(is_pole | x.is_infinite(), f64::INFINITY)
 }
