@@ -21,11 +21,20 @@ pub struct Site {
     /// In one run.
     pub calls: f64,
     pub seconds: f64,
+    /// The time of its fastest call, which other programs disturb least.
+    pub min: f64,
 }
 
 struct Clock {
     last: Instant,
-    totals: Vec<(u64, Duration)>,
+    totals: Vec<Total>,
+}
+
+#[derive(Clone, Copy)]
+struct Total {
+    calls: u64,
+    time: Duration,
+    min: Duration,
 }
 
 thread_local! {
@@ -36,9 +45,9 @@ thread_local! {
 extern "C" fn tick(site: u32) {
     CLOCK.with_borrow_mut(|clock| {
         let now = Instant::now();
-        if let Some((calls, time)) = clock.totals.get_mut(site as usize) {
-            *calls += 1;
-            *time += now - clock.last;
+        if let Some(total) = clock.totals.get_mut(site as usize) {
+            let time = now - clock.last;
+            *total = Total { calls: total.calls + 1, time: total.time + time, min: total.min.min(time) };
         }
         clock.last = now;
     });
@@ -46,16 +55,19 @@ extern "C" fn tick(site: u32) {
 
 /// Adds the ticks to a module of the `llvm` dialect. The first site is the entry function.
 pub fn instrument(module: Op) -> Vec<Site> {
-    let site = |kernel: &str, sources| Site { kernel: kernel.to_owned(), sources, calls: 0.0, seconds: 0.0 };
+    let site = |kernel: &str, sources| Site { kernel: kernel.to_owned(), sources, calls: 0.0, seconds: 0.0, min: 0.0 };
     let mut sites = vec![site(ENTRY, Vec::new())];
     let functions = module.body().ops();
-    let inlined: HashSet<&str> =
-        functions.iter().filter(|op| op.attr("always_inline").is_some()).map(|op| op.symbol_name()).collect();
-    for op in functions.iter().filter(|op| op.symbol_name() == "hloc_entry").flat_map(|entry| entry.walk()) {
+    // A long entry function calls its own parts.
+    let is_entry = |op: &&Op| op.symbol_name() == "hloc_entry" || op.symbol_name().starts_with("part.");
+    let is_transparent = |op: &&Op| is_entry(op) || op.attr("always_inline").is_some();
+    let transparent: HashSet<&str> = functions.iter().filter(is_transparent).map(|op| op.symbol_name()).collect();
+    for op in functions.iter().filter(is_entry).flat_map(|entry| entry.walk()) {
         if op.name() == "llvm.return" {
             emit_tick(&Builder::before(op), 0);
         }
-        let Some(kernel) = op.attr("callee").and_then(Attr::as_symbol).filter(|name| !inlined.contains(name)) else {
+        let Some(kernel) = op.attr("callee").and_then(Attr::as_symbol).filter(|name| !transparent.contains(name))
+        else {
             continue;
         };
         let mut positions = op.loc().positions();
@@ -79,7 +91,8 @@ fn emit_tick(b: &Builder, site: usize) {
 
 /// Forgets the runs so far.
 pub fn reset(sites: &[Site]) {
-    CLOCK.with_borrow_mut(|clock| clock.totals = vec![Default::default(); sites.len()]);
+    let nothing = Total { calls: 0, time: Duration::ZERO, min: Duration::MAX };
+    CLOCK.with_borrow_mut(|clock| clock.totals = vec![nothing; sites.len()]);
 }
 
 /// To be called just before each run.
@@ -90,9 +103,10 @@ pub fn start_run() {
 /// The sites with their means over this many runs, slowest first.
 pub fn collect(mut sites: Vec<Site>, runs: usize) -> Vec<Site> {
     let totals = CLOCK.with_borrow(|clock| clock.totals.clone());
-    for (site, (calls, time)) in sites.iter_mut().zip(totals) {
+    for (site, Total { calls, time, min }) in sites.iter_mut().zip(totals) {
         site.calls = if site.kernel == ENTRY { 1.0 } else { calls as f64 / runs as f64 };
         site.seconds = time.as_secs_f64() / runs as f64;
+        site.min = min.min(time).as_secs_f64();
     }
     sites.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     sites

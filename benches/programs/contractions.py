@@ -15,7 +15,13 @@ Maker = Callable[[bool], Program]
 CHANNELS_LAST, CHANNELS_FIRST = ("NHWC", "HWIO", "NHWC"), ("NCHW", "OIHW", "NCHW")
 
 
-def case(name: str, function: Callable[..., jax.Array], *shapes: tuple[int, ...], dtype: type = np.float32, grad: bool = False) -> Maker:
+def case(
+    name: str,
+    function: Callable[..., jax.Array],
+    *shapes: tuple[int, ...],
+    dtype: type = np.float32,
+    grad: bool = False,
+) -> Maker:
     def make(small: bool) -> Program:
         random = Random()
         inputs = [random.f64(*shape).astype(dtype) for shape in shapes]
@@ -33,7 +39,9 @@ def einsum(spec: str) -> Callable[..., jax.Array]:
 
 
 def conv(layout: tuple[str, str, str], *strides: int, groups: int = 1) -> Callable[..., jax.Array]:
-    return lambda x, w: lax.conv_general_dilated(x, w, strides, "SAME", dimension_numbers=layout, feature_group_count=groups)
+    return lambda x, w: lax.conv_general_dilated(
+        x, w, strides, "SAME", dimension_numbers=layout, feature_group_count=groups
+    )
 
 
 def attention(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:

@@ -24,6 +24,7 @@ const SIMPLIFY: Pass =
 /// The `optimize` stage, in order. Under `-O0` each pass does only what code generation needs.
 pub const OPTIMIZE: &[Pass] = &[
     SIMPLIFY,
+    dense::BLOCK_CHAINS,
     dense::APPLY_WINOGRAD,
     Pass { name: "form-scan-kernels", summary: "Give each running sum a kernel", run: scans::form_scan_kernels },
     Pass {

@@ -18,15 +18,15 @@ use hloc_dialects::ops::contraction::*;
 use super::access::*;
 use super::epilogue::Epilogue;
 use super::pack::Panels;
+use super::prefetch::{LINE_BYTES, Runs, Stream};
 use super::tile::{Factor, Tile};
 use crate::code::{Arg, Code, Pointer};
 use crate::kernel::Frame;
 
-const LINE_BYTES: i64 = 64;
-/// A right operand of this size is unlikely to be in the second-level cache already.
+/// A buffer of this size is unlikely to be in the second-level cache already.
 const FAR_BYTES: i64 = 256 << 10;
-/// More prefetches than this in a row only wait for each other.
-const MOST_PREFETCHES: i64 = 96;
+/// The vector operations that fit in the time of a read from memory.
+const MULTIPLY_ADDS_PER_MISS: i64 = 1000;
 
 struct Nest<'a> {
     contraction: &'a Contraction,
@@ -110,8 +110,9 @@ impl Nest<'_> {
             let read_first = self.sums != Some(written) || self.has_addend && operand == ADDEND;
             let same_size = op.operand(operand).element() == op.result(result).element()
                 && op.operand(operand).shape().count() == op.result(result).shape().count();
-            if same_layout && offsets[written] == offsets[operand] && same_size && read_first {
-                frame.may_reuse(result, operand);
+            let is_argument = op.operand(operand).defining_op().is_none();
+            if same_layout && offsets[written] == offsets[operand] && same_size && read_first && is_argument {
+                frame.may_reuse(result, op.operand(operand).index());
             }
         }
     }
@@ -204,6 +205,7 @@ impl Nest<'_> {
         let first_row = if self.strips == 1 { b.index(0) } else { b.mul(strip, tile_rows) };
         let rows_of = |buffer: usize| self.row_pointers(b, block, buffer, first_row);
         let (mut lhs, rhs, mut depth) = (rows_of(LHS), rows_of(RHS), block.depth.clone());
+        let unpacked = lhs[0];
         if self.schedule.pack_lhs {
             self.pack_strip(b, &lhs, first_row, &depth, workspace.strip);
             lhs = (0..tile_rows).map(|row| b.offset(workspace.strip, row)).collect();
@@ -215,7 +217,7 @@ impl Nest<'_> {
         let loops = depth.loops(b, [LHS, RHS]);
 
         for_pieces(b, block.columns, tile_columns, self.column.size % tile_columns, &|b, column, width| {
-            self.prefetch(b, block, strip, column);
+            let streams = self.prefetch(b, block, strip, column, unpacked, loops.len() == 1);
             let moved = |rows: &[Pointer], stride: i64| {
                 rows.iter().map(|&row| step(b, row, column, stride)).collect::<Vec<_>>()
             };
@@ -230,7 +232,8 @@ impl Nest<'_> {
                 Factor { rows: rhs, column_stride: rhs_stride, is_padded: self.schedule.rhs != Source::InPlace },
             ];
             let height = tile_rows as usize;
-            let tile = Tile { factors, height, width, lanes, along_depth, element: self.element, loops: &loops };
+            let tile =
+                Tile { factors, height, width, lanes, along_depth, element: self.element, loops: &loops, streams };
             let addend = addend.as_ref().map(|rows| moved(rows, self.column.strides[ADDEND]));
             self.accumulate(b, block, &tile, &moved(&sums, 1), addend.as_deref());
         });
@@ -249,10 +252,12 @@ impl Nest<'_> {
     fn accumulate(&self, b: &Code, block: &Block, tile: &Tile, sums: &[Pointer], addend: Option<&[Pointer]>) {
         let places =
             (0..tile.height).flat_map(|row| vectors(tile.width, tile.lanes).map(move |(at, lanes)| (row, at, lanes)));
-        if self.depth_blocks > 1 && self.schedule.block_steps(self.contraction) >= 64 {
+        if let Some(buffer) = self.sums.filter(|&buffer| self.is_far(buffer)) {
             let line = LINE_BYTES / self.element.bytes();
-            let lines = (0..tile.width).step_by(line as usize).chain([tile.width - 1]);
-            lines.for_each(|at| sums.iter().for_each(|&row| b.prefetch(row, at)));
+            let deep = self.schedule.block_steps(self.contraction) >= 64;
+            let ahead = if deep { 0 } else { self.ahead(buffer) };
+            let lines = (0..tile.width).step_by(line as usize).chain(deep.then_some(tile.width - 1));
+            lines.for_each(|at| sums.iter().for_each(|&row| b.prefetch(row, ahead + at)));
         }
         let own = tile.sums(b).concat();
         let plus = |b: &Code, rows: &[Pointer], stride: i64| -> Vec<Value> {
@@ -276,7 +281,10 @@ impl Nest<'_> {
         let height = self.schedule.tile_rows;
         let loops = depth.clone().packed(RHS, height).loops(b, [LHS, RHS]);
         let together = |b: &Code| {
-            for_nest(b, &loops, [rows[0], to], &|b, [from, to]| b.store(to, 0, b.load(from, 0, height)));
+            for_nest(b, &loops, [rows[0], to], &|b, [from, to]| {
+                b.prefetch_far(from, LINE_BYTES / self.element.bytes());
+                b.store(to, 0, b.load(from, 0, height));
+            });
             vec![]
         };
         let apart = |b: &Code| {
@@ -295,29 +303,73 @@ impl Nest<'_> {
         };
     }
 
-    /// Fetches a share of the right operand's next block, so that memory works while the tiles do.
-    fn prefetch(&self, b: &Code, block: &Block, strip: Value, column: Value) {
-        let Schedule { tile_columns, block_columns, block_axis, block_depth, .. } = *self.schedule;
-        let bytes = self.buffers[RHS].element.bytes();
-        let mut depth = self.contraction.depth[block_axis..].to_vec();
-        depth[0].size = block_depth;
-        let (tiles, columns) = (block_columns / tile_columns, block_columns.min(self.column.size));
-        let (runs, run_stride, length) = match (self.schedule.rhs, &merge(&depth, RHS..=RHS)[..]) {
-            (Source::Prepacked, [depth]) => (tiles, self.steps() * tile_columns, depth.size * tile_columns),
-            (Source::Packed, [depth]) if self.column.strides[RHS] == 1 => (depth.size, depth.strides[RHS], columns),
-            (Source::Packed, [depth]) if depth.strides[RHS] == 1 => (columns, self.column.strides[RHS], depth.size),
-            _ => return,
-        };
-        let line = LINE_BYTES / bytes;
-        let lines = ceil_div(length, line) + i64::from(run_stride % line != 0 || block_columns % line != 0);
-        let share = ceil_div(runs * lines, self.strips * tiles);
-        if count(self.outer) * self.steps() * self.column.size * bytes < FAR_BYTES || share > MOST_PREFETCHES {
-            return;
+    fn is_far(&self, buffer: usize) -> bool {
+        let moving = self.contraction.all_axes().filter(|axis| axis.strides[buffer] != 0);
+        moving.map(|axis| axis.size).product::<i64>() * self.buffers[buffer].element.bytes() >= FAR_BYTES
+    }
+
+    /// How far `buffer` moves in the strips that take as long as a read from memory.
+    fn ahead(&self, buffer: usize) -> i64 {
+        let Schedule { tile_rows, block_columns, lanes, .. } = *self.schedule;
+        let multiply_adds = tile_rows * ceil_div(block_columns, lanes) * self.schedule.block_steps(self.contraction);
+        let strips = ceil_div(MULTIPLY_ADDS_PER_MISS, multiply_adds);
+        match (self.rows.last(), self.outer.last()) {
+            (Some(rows), _) if self.strips > strips => strips * tile_rows * rows.strides[buffer],
+            (_, Some(outer)) => ceil_div(strips, self.strips) * outer.strides[buffer],
+            _ => 0,
         }
-        let first = b.mul(b.add(b.mul(strip, tiles), b.udiv(column, tile_columns)), share);
-        b.for_range(first, b.min(b.add(first, share), runs * lines), 1, |b, index| {
-            let (run, at) = divide(b, index, lines);
-            b.prefetch_far(step(b, block.next, run, run_stride), b.mul(at, line));
-        });
+    }
+
+    /// Has the tile at `column` fetch its share of what comes next. `lhs` is this strip's first row.
+    fn prefetch(
+        &self,
+        b: &Code,
+        block: &Block,
+        strip: Value,
+        column: Value,
+        lhs: Pointer,
+        is_one_loop: bool,
+    ) -> Vec<Stream> {
+        let Schedule { tile_columns, block_columns, along_depth, .. } = *self.schedule;
+        let (tile, tiles) = (divide(b, column, tile_columns).0, block_columns / tile_columns);
+        let steps = (is_one_loop && !along_depth).then(|| self.schedule.block_steps(self.contraction));
+        let in_block = b.add(b.mul(strip, tiles), tile);
+        let shares = [(self.next_block(block), in_block, self.strips * tiles), (self.later_strip(b, lhs), tile, tiles)];
+        shares
+            .into_iter()
+            .filter_map(|(runs, tile, tiles)| Some(runs?.fetch(b, tile, tiles, steps)))
+            .flatten()
+            .collect()
+    }
+
+    /// The depth of a block, if it is one axis in this factor.
+    fn block_depth(&self, side: usize) -> Option<Axis> {
+        let mut depth = self.contraction.depth[self.schedule.block_axis..].to_vec();
+        depth[0].size = self.schedule.block_depth;
+        let [depth] = merge(&depth, side..=side).try_into().ok()?;
+        Some(depth)
+    }
+
+    fn next_block(&self, block: &Block) -> Option<Runs> {
+        let Schedule { tile_columns, block_columns, rhs, .. } = *self.schedule;
+        let depth = self.block_depth(RHS).filter(|_| self.is_far(RHS))?;
+        let (pitch, columns) = (depth.strides[RHS], block_columns.min(self.column.size));
+        let (count, stride, length) = match (rhs, self.column.strides[RHS]) {
+            (Source::Prepacked, _) => {
+                (block_columns / tile_columns, self.steps() * tile_columns, depth.size * tile_columns)
+            }
+            (Source::Packed, 1) => (depth.size, pitch, columns),
+            (Source::Packed, stride) if pitch == 1 => (columns, stride, depth.size),
+            _ => return None,
+        };
+        Some(Runs { start: block.next, count, stride, length })
+    }
+
+    /// Only for short rows with gaps between them; the hardware does better on the rest.
+    fn later_strip(&self, b: &Code, first_row: Pointer) -> Option<Runs> {
+        let depth = self.block_depth(LHS).filter(|depth| depth.strides[LHS] == 1 && self.is_far(LHS))?;
+        let (count, stride) = (self.schedule.tile_rows, self.rows.last()?.strides[LHS]);
+        let is_scattered = stride > depth.size && depth.size * self.element.bytes() <= 4 * LINE_BYTES;
+        is_scattered.then(|| Runs { start: b.offset(first_row, self.ahead(LHS)), count, stride, length: depth.size })
     }
 }

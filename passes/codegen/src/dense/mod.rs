@@ -6,20 +6,23 @@ mod access;
 mod contract;
 mod epilogue;
 mod pack;
+mod prefetch;
 mod tile;
 mod transform;
 
+use hloc_dialects::ir::{Type, Value};
 use hloc_dialects::ops::contraction::{CONTRACT, Contraction, PACK, TRANSFORM};
 use hloc_dialects::{Error, Result};
 
-use crate::code::{Code, Pointer};
+use crate::code::{Code, IntTest, Pointer};
 use crate::kernel::Frame;
 
 pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     let emitted = || {
-        let [op] = frame.kernel.ops()[..] else { return None };
+        let op = frame.kernel.ops().pop()?;
         let nest = Contraction::of(op)?;
-        let starts = frame.operands.iter().chain(&frame.results).zip(&nest.offsets);
+        let operands = op.operands().into_iter().map(|operand| find(b, frame, operand)).collect::<Option<Vec<_>>>()?;
+        let starts = operands.iter().chain(&frame.results).zip(&nest.offsets);
         let buffers: Vec<Pointer> = starts.map(|(&pointer, &offset)| b.offset(pointer, offset)).collect();
         match op.name() {
             CONTRACT => contract::emit(b, frame, op, &nest, buffers),
@@ -30,4 +33,21 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     };
     emitted()
         .ok_or_else(|| Error::at(frame.kernel.0.loc(), "a dense kernel holds one op, with its strides and schedule"))
+}
+
+/// The memory of a kernel's argument, or of a contiguous dynamic slice of one.
+fn find(b: &Code, frame: &Frame, value: Value) -> Option<Pointer> {
+    let Some(slice) = value.defining_op() else { return frame.operand(value) };
+    let (source, mut pointer) = (slice.operand(0).shape(), frame.operand(slice.operand(0))?);
+    for (axis, size) in value.dims().into_iter().enumerate().filter(|&(axis, size)| size < source.dims[axis]) {
+        let (start, last) = (frame.operand(slice.operand(1 + axis))?, source.dims[axis] - size);
+        let clamped = if start.element.is_unsigned() {
+            let index = b.zext(b.load(start, 0, 1), Type::integer(64));
+            b.select(b.icmp(IntTest::Ult, index, last), index, last)
+        } else {
+            b.min(b.max(b.sext(b.load(start, 0, 1), Type::integer(64)), 0), last)
+        };
+        pointer = access::step(b, pointer, clamped, source.strides()[axis]);
+    }
+    Some(pointer)
 }

@@ -5,6 +5,7 @@ use hloc_dialects::ops::contraction::{LHS, RHS};
 use rustc_hash::FxHashMap;
 
 use super::access::{Lanes, step, vectors};
+use super::prefetch::Stream;
 use crate::code::{Arg, Code, Pointer, lanes_of, register_type};
 
 /// A loop is unrolled whole while that leaves at most this many multiply-adds.
@@ -27,6 +28,8 @@ pub struct Tile<'a> {
     pub element: Element,
     /// The depth, as trip counts with the strides of both factors.
     pub loops: &'a [(Value, [i64; 2])],
+    /// Only where there is one loop.
+    pub streams: Vec<Stream>,
 }
 
 impl Tile<'_> {
@@ -71,7 +74,10 @@ impl Tile<'_> {
         let trips: Option<i64> = loops.iter().map(|(count, _)| count.known()).product();
         match count.known().filter(|_| trips.is_some_and(|trips| trips * sums.len() as i64 <= MOST_UNROLLED)) {
             Some(count) => (0..count).fold(sums.to_vec(), |sums, i| self.run(b, inner, moved(b, b.index(i)), &sums)),
-            None => b.fold_range((0, count, 1), sums, |b, i, sums| self.run(b, inner, moved(b, i), sums)),
+            None => b.fold_range((0, count, 1), sums, |b, i, sums| {
+                self.streams.iter().for_each(|&(start, stride)| b.prefetch_far(start, b.mul(i, stride)));
+                self.run(b, inner, moved(b, i), sums)
+            }),
         }
     }
 

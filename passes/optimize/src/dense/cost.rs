@@ -12,13 +12,6 @@ const L2_BYTES_PER_CYCLE: f64 = 22.0;
 const L3_BYTES_PER_CYCLE: f64 = 12.0;
 const FMA_LATENCY: f64 = 4.0;
 
-pub fn tune(name: &str, default: i64) -> i64 {
-    static ENV: std::sync::LazyLock<Vec<(String, i64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("TUNE_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    ENV.iter().find(|(key, _)| key == name).map_or(default, |entry| entry.1)
-}
-
 pub fn cycles(contraction: &Contraction, schedule: &Schedule, bytes: i64) -> f64 {
     let (outer, rows, column) = schedule.roles(contraction);
     let model = Model {
@@ -67,13 +60,18 @@ impl Model<'_> {
                 0 => 1.0,
                 1 => vectors,
                 _ if packed || along_depth => vectors,
+                -1 | 2 => vectors * 3.0,
                 _ => vectors * 2.0 * lanes as f64,
             }
         };
         let loads = loads(LHS) + loads(RHS);
         // The next tile can start while a shallow one is still in flight.
-        let latency = if self.depth > 16.0 { FMA_LATENCY + 0.3 } else { 0.0 };
-        let step = (sums / 2.0).max(loads / 2.0).max(latency).max(self.fetching(vectors)) + 0.03 * loads;
+        let latency = if self.depth > 16.0 { FMA_LATENCY + 0.4 } else { 0.0 };
+        let fetching = self.fetching(vectors);
+        let busiest = (sums / 2.0).max(loads / 1.7).max(latency).max(fetching);
+        // An operand in place may be misaligned, and shares cache sets with whatever else is there.
+        let in_place = if self.schedule.rhs == Source::InPlace { 0.1 * vectors } else { 0.0 };
+        let step = busiest + 0.03 * loads + 0.04 * fetching + in_place + self.missing_lhs();
 
         let runs = self.depth / self.last_depth.size as f64;
         let steps = if along_depth { runs * ceil_div(self.last_depth.size, lanes) as f64 } else { self.depth };
@@ -97,16 +95,25 @@ impl Model<'_> {
             _ if in_place && columns > self.schedule.tile_columns => L3_BYTES_PER_CYCLE,
             _ => L2_BYTES_PER_CYCLE,
         };
+        // Cores with the widest vectors have wider paths to their caches, or take two cycles for an operation.
+        let rate = rate * (vector_bytes / 32.0).max(1.0);
         let rhs = if rhs_stays { 0.0 } else { vectors * vector_bytes / rate };
-        let lhs = match () {
-            _ if self.schedule.along_depth && self.block_steps * tile_rows * self.bytes > L1_BYTES => {
-                tile_rows as f64 * vector_bytes / rate
-            }
-            _ if self.schedule.pack_lhs || self.column.strides[LHS] != 0 || self.lines_fit(LHS, tile_rows) => 0.0,
-            _ if self.rows_are_adjacent() => 4.5,
-            _ => 2.0 * tile_rows as f64,
-        };
-        lhs + rhs
+        let lhs_streams = self.schedule.along_depth && self.block_steps * tile_rows * self.bytes > L1_BYTES;
+        rhs + if lhs_streams { tile_rows as f64 * vector_bytes / rate } else { 0.0 }
+    }
+
+    /// What a step loses when the lines of a strip crowd into too few sets of the first-level cache.
+    fn missing_lhs(&self) -> f64 {
+        let height = self.schedule.tile_rows;
+        let row_pitch = self.rows.last().map_or(0, |rows| rows.strides[LHS].abs() * self.bytes);
+        let rows_per_set = height * (1 << row_pitch.trailing_zeros().min(12)) / (L1_SETS * LINE_BYTES);
+        match () {
+            _ if row_pitch > 0 && rows_per_set > 6 && !self.schedule.pack_lhs => 0.3 * height as f64,
+            _ if self.schedule.pack_lhs || self.column.strides[LHS] != 0 || self.lines_fit(LHS, height) => 0.0,
+            _ if self.rows_are_adjacent() && height.count_ones() == 1 => 0.4,
+            _ if self.rows_are_adjacent() => 1.0,
+            _ => height as f64,
+        }
     }
 
     /// Whether `width` neighbours at each step of a block stay in the first-level cache. A stride with a large power of
@@ -135,8 +142,12 @@ impl Model<'_> {
             _ if self.rows_are_adjacent() && (evenly_spaced || self.rows.len() == 1) => 4.0,
             _ => 3.0 + height as f64,
         };
-        let arriving = (height * self.bytes) as f64 / (4.0 * L3_BYTES_PER_CYCLE);
-        self.depth_blocks * addresses as f64 + self.depth * (copying + arriving)
+        let is_far = self.depth * (count(self.rows) * self.bytes) as f64 > L2_BYTES as f64;
+        let arriving = match is_far && self.last_depth.strides[LHS].abs() * self.bytes >= 8 * LINE_BYTES {
+            true => 3.0,
+            false => (height * self.bytes) as f64 / (4.0 * L3_BYTES_PER_CYCLE),
+        };
+        self.depth_blocks * (10 + addresses) as f64 + self.depth * (copying + arriving)
     }
 
     fn packing_rhs(&self) -> f64 {
@@ -152,9 +163,13 @@ impl Model<'_> {
         self.depth * ceil_div(self.column.size, self.schedule.lanes) as f64 * (per_vector + first_touch)
     }
 
-    /// The epilogue's reads and writes of single elements.
+    /// The epilogue's reads and writes of single elements. Those a large power of two apart evict each other.
     fn writing(&self) -> f64 {
-        let scattered = (2..self.contraction.offsets.len()).filter(|&buffer| self.column.strides[buffer].abs() > 1);
-        1.5 * scattered.count() as f64 * count(self.rows) as f64 * self.column.size as f64
+        let each = |buffer: usize| match self.column.strides[buffer].abs() * self.bytes {
+            pitch if pitch <= self.bytes => 0.0,
+            pitch if pitch % 1024 == 0 => 8.0,
+            _ => 2.0,
+        };
+        (2..self.contraction.offsets.len()).map(each).sum::<f64>() * count(self.rows) as f64 * self.column.size as f64
     }
 }

@@ -1,5 +1,6 @@
 //! Dots and convolutions. They become `hloc.contract` ops, take in their neighbours, and get a schedule.
 
+mod chains;
 mod convolution;
 mod cost;
 mod epilogue;
@@ -10,8 +11,15 @@ mod view;
 mod winograd;
 
 use hloc_dialects::ir::{Attr, Op, Value};
+use hloc_dialects::ops::contraction::CONTRACT;
 use hloc_dialects::ops::{Builder, Kind, types_of};
 use hloc_dialects::pass::Pass;
+
+pub const BLOCK_CHAINS: Pass = Pass {
+    name: "block-chains",
+    summary: "Run chains of dots in blocks of rows, where a huge tensor lies between them",
+    run: chains::run,
+};
 
 pub const APPLY_WINOGRAD: Pass = Pass {
     name: "apply-winograd",
@@ -40,15 +48,37 @@ pub const SCHEDULE_CONTRACTIONS: Pass = Pass {
 /// A constant with other uses is copied by packing, which is only worth it while it is small.
 const MOST_COPIED_CONSTANT_BYTES: i64 = 1 << 20;
 
-/// The kernel's operands are the op's, one for one, even where they repeat or are constants.
+/// Wraps a new op in a kernel, together with the dynamic slices that it can read where they lie.
 fn into_kernel(op: Op) -> Op {
-    let b = Builder::after(op);
-    let operands = op.operands();
+    let (b, given) = (Builder::after(op), op.operands());
+    let window = |value: Value| value.defining_op().filter(|&slice| op.name() == CONTRACT && is_window(slice));
+    let operands: Vec<Value> =
+        given.iter().flat_map(|&value| window(value).map_or(vec![value], Op::operands)).collect();
     let body = b.region(&types_of(&operands), |inner, arguments| {
-        inner.insert(op).set_operands(arguments);
+        let mut arguments = arguments.iter().copied();
+        let mut inside = |&value: &Value| match window(value) {
+            Some(slice) => {
+                let operands: Vec<Value> = arguments.by_ref().take(slice.operand_count()).collect();
+                inner.recreate(slice, &operands, &slice.result_types()).result(0)
+            }
+            None => arguments.next().expect("an argument for each operand"),
+        };
+        let operands: Vec<Value> = given.iter().map(&mut inside).collect();
+        inner.insert(op).set_operands(&operands);
         op.results()
     });
     b.op("hloc.kernel", &operands, &op.result_types(), &[("family", Attr::string("dense"))], &[body])
+}
+
+/// Whether `op` takes a contiguous part of a tensor that nothing updates in place, like one layer of stacked weights.
+fn is_window(op: Op) -> bool {
+    let Kind::DynamicSlice { sizes } = op.kind() else { return false };
+    let source = op.operand(0);
+    let is_contiguous =
+        sizes.iter().zip(source.dims()).skip_while(|(size, _)| **size == 1).skip(1).all(|(&a, b)| a == b);
+    let only_reads = |user: Op| matches!(user.kind(), Kind::DynamicSlice { .. } | Kind::Return);
+    let stays = outermost_loop_within(source, op).is_some() || source.uses().iter().all(|at| only_reads(at.op));
+    is_contiguous && stays && source.literal().is_none_or(|literal| !literal.is_splat())
 }
 
 /// The outermost loop around `user` that `value` comes from outside of.

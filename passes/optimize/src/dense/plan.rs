@@ -12,6 +12,8 @@ use super::cost::{self, L1_BYTES, L2_BYTES};
 const CYCLES_PER_TASK: f64 = 12_000.0;
 /// Rows whose addresses are computed one by one each need a general register.
 const MOST_POINTERS: i64 = 8;
+/// The depth of a block, where nothing else limits it.
+const MOST_ROW_BYTES: i64 = 3328;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
@@ -29,6 +31,16 @@ pub struct Plan {
     pub contraction: Contraction,
     pub schedule: Schedule,
     pub cycles: f64,
+}
+
+impl std::fmt::Display for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (outer, rows, column) = self.schedule.roles(&self.contraction);
+        let sizes = |axes: &[Axis]| axes.iter().map(|axis| axis.size).collect::<Vec<_>>();
+        write!(f, "outer {:?}, rows {:?}, {} columns, ", sizes(outer), sizes(rows), column.size)?;
+        let schedule = self.schedule.attr().to_string().replace(" : i64", "").replace("array<i64: ", "<");
+        write!(f, "depth {:?}: about {:.0} cycles with {schedule}", sizes(&self.contraction.depth), self.cycles)
+    }
 }
 
 pub struct Planner {
@@ -60,7 +72,7 @@ impl Search<'_> {
         for swapped in [false, true] {
             let factors = if swapped { [RHS, LHS] } else { [LHS, RHS] };
             let oriented = problem.contraction.select(&factors.into_iter().chain(2..buffers).collect::<Vec<_>>());
-            for (contraction, row_axes) in arrangements(&oriented) {
+            for (contraction, row_axes) in arrangements(&oriented, problem.element.bytes()) {
                 search.try_tiles(swapped, &contraction, row_axes, problem.reused[factors[RHS]]);
             }
         }
@@ -121,7 +133,7 @@ impl Search<'_> {
         let spare = 1 + i64::from(!self.target.has_fma || lhs_varies);
         let fits = |r: i64, v: i64| r * v + r.min(v) + spare <= self.target.vector_registers;
         let evenly_spaced = |r: i64| rows.last().is_none_or(|axis| axis.size % r == 0);
-        let heights = (1..=count(rows).min(14)).filter(|&r| r <= MOST_POINTERS || evenly_spaced(r));
+        let heights = (1..=count(rows).min(12)).filter(|&r| r <= MOST_POINTERS || evenly_spaced(r));
         let tiles = heights.flat_map(|r| (1..=vectors.min(8)).map(move |v| (r, v)));
         let tiles: Vec<(i64, i64)> = tiles.filter(|&(r, v)| fits(r, v)).collect();
         let largest = tiles.iter().map(|(r, v)| r * v).max().unwrap_or(1);
@@ -137,11 +149,31 @@ impl Search<'_> {
         let streams = schedule.rhs == Source::InPlace
             && column.size > 2 * schedule.tile_columns
             && depth * column.size * bytes > L2_BYTES / 4;
+        // Cores with 512-bit vectors have a second-level cache of twice the size.
+        let budget = match () {
+            _ if streams && strips > 1 => L1_BYTES,
+            _ => L2_BYTES * 3 / 8 * (self.target.vector_bits / 256).max(1),
+        };
+        let lhs_pitch = contraction.depth[contraction.depth.len() - 1].strides[LHS].abs() * bytes;
         let most_steps = match () {
             _ if schedule.along_depth => depth,
             _ if streams && strips == 1 => 8,
             _ if streams => 32,
-            _ => cost::tune("KC", 512) * 4 / bytes.max(4),
+            // Each step of such a strip takes a cache line.
+            _ if lhs_pitch >= 64 => 128,
+            // With few strips the packing counts, and it reads long rows fastest.
+            _ if strips <= 64
+                && schedule.rhs == Source::Packed
+                && column.strides[RHS] == 1
+                && column.size * bytes > 512 =>
+            {
+                if strips > 16 {
+                    256
+                } else {
+                    128
+                }
+            }
+            _ => (MOST_ROW_BYTES / bytes).min(budget / (2 * schedule.tile_columns * bytes)),
         };
 
         let mut inner = 1;
@@ -155,10 +187,6 @@ impl Search<'_> {
         let chunks = if size * inner <= most_steps * 5 / 4 { 1 } else { ceil_div(size, most_steps / inner) };
         schedule.block_depth = round_up(ceil_div(size, chunks), if inner == 1 { 4 } else { 1 }).min(size);
 
-        let budget = match () {
-            _ if streams && strips > 1 => L1_BYTES,
-            _ => cost::tune("BUDGET", L2_BYTES * 3 / 8),
-        };
         let most_columns = (budget / (schedule.block_steps(contraction) * bytes)).min(L1_BYTES / 2 / bytes);
         let tiles = ceil_div(column.size, schedule.tile_columns);
         let blocks = ceil_div(tiles, (most_columns / schedule.tile_columns).max(1));
@@ -167,7 +195,7 @@ impl Search<'_> {
 }
 
 /// Every way to order the axes as outer axes, rows and a column, with the number of row axes.
-fn arrangements(contraction: &Contraction) -> Vec<(Contraction, usize)> {
+fn arrangements(contraction: &Contraction, bytes: i64) -> Vec<(Contraction, usize)> {
     let buffers = contraction.offsets.len();
     let sorted = |axes: &[Axis], by: usize| {
         let mut axes = axes.to_vec();
@@ -188,6 +216,7 @@ fn arrangements(contraction: &Contraction) -> Vec<(Contraction, usize)> {
         for rows in [vec![sharing], singles].concat() {
             let order = others().filter(|other| !rows.contains(other)).chain(rows.iter().copied());
             let axes: Vec<Axis> = order.map(|other| kept[other].clone()).chain([column.clone()]).collect();
+            let axes = chunk_rows(axes, rows.len(), bytes);
             for depth in &depths {
                 let offsets = contraction.offsets.clone();
                 found.push((Contraction { axes: axes.clone(), depth: depth.clone(), offsets }, rows.len()));
@@ -195,6 +224,26 @@ fn arrangements(contraction: &Contraction) -> Vec<(Contraction, usize)> {
         }
     }
     found
+}
+
+/// Where an outer axis lies between the rows in memory, each of its points would sweep all of a large tensor for a
+/// sliver of each row. The rows are then cut into chunks that stay in cache for all of those points.
+fn chunk_rows(mut axes: Vec<Axis>, row_axes: usize, bytes: i64) -> Vec<Axis> {
+    let ([outer @ .., rows, column], 1) = (&axes[..], row_axes) else { return axes };
+    let result = rows.strides.len() - 1;
+    let pitch = (rows.strides[LHS].abs() + rows.strides[result].abs()) * bytes;
+    let is_between = |axis: &Axis| (1..rows.strides[result].abs()).contains(&axis.strides[result].abs());
+    if !outer.iter().any(is_between) || column.size * bytes > 512 || rows.size * pitch <= 2 * L2_BYTES {
+        return axes;
+    }
+    let most = (L2_BYTES / 4 / pitch).max(32);
+    if let Some(chunk) = (12..=most.min(rows.size)).rev().find(|chunk| rows.size % chunk == 0) {
+        let (chunks, rows) = rows.split(chunk);
+        let at = outer.len();
+        axes[at] = rows;
+        axes.insert(0, chunks);
+    }
+    axes
 }
 
 /// Tasks take equal runs of strips. Where a block has few strips, its packing is best not shared, so the blocks are

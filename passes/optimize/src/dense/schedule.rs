@@ -23,7 +23,7 @@ pub fn run(module: Op) -> Result<()> {
         let reused = [LHS, RHS].map(|side| is_reused(op.operand(side), op));
         let plan = Contraction::of(op).and_then(|contraction| planner.plan(Problem { contraction, element, reused }));
         let Some(plan) = plan else { refuse!(op, "`{CONTRACT}` needs sizes and strides with an axis to tile") };
-        tracing::debug!(cycles = plan.cycles, "{:?}", plan.schedule);
+        tracing::debug!("    dense: {plan}");
         schedule(op, plan, element);
     }
     Ok(())
@@ -65,7 +65,7 @@ fn schedule(op: Op, plan: Plan, element: Element) {
     attrs.extend(op.attr("addend").map(|flag| ("addend", flag)));
     let scheduled = b.op(CONTRACT, &operands, &results, &attrs, &[op.region(0).take()]);
     op.replace_with(&into_kernel(scheduled).results()[..op.result_count()]);
-    erase_if_dead(given);
+    operands.into_iter().chain([given]).for_each(erase_if_dead);
 }
 
 /// Gives the panels of `rhs`, and points the contraction's strides at them.

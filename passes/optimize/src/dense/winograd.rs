@@ -4,7 +4,7 @@
 //! the channels, and transformed back. A 4x4 output tile of a 3x3 kernel takes 36 products instead of 144. A weight
 //! gradient, which has a large kernel and a small output, is the same with the kernel cut into tiles.
 //!
-//! The transforms round about ten times as much as a direct sum. So a convolution stays direct if it asks for more
+//! The transforms round some tens of times as much as a direct sum. So a convolution stays direct if it asks for more
 //! than the default precision, or if many decisions hang on its result, like the masks in a ReLU's gradient.
 //! Infinities and NaNs stay where they belong: the last transform recomputes what is not finite as a direct sum.
 
