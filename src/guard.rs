@@ -87,7 +87,7 @@ fn call_guarded(
     let mut targets = expected.iter().map(place).collect::<Result<Vec<_>>>()?;
     let mut scratch = Guarded::new(executable.entry().scratch_bytes as usize, 64, side, dirt)?;
     let mut outputs: Vec<_> = targets.iter_mut().map(|target| target.bytes().as_mut_ptr()).collect();
-    let aliases = if caller % 2 == 0 { &executable.entry().aliases[..] } else { &[] };
+    let aliases = if caller.is_multiple_of(2) { &executable.entry().aliases[..] } else { &[] };
     let mut pointers = Vec::new();
     for (index, (source, input)) in sources.iter_mut().zip(inputs).enumerate() {
         source.bytes().copy_from_slice(&input.data);
