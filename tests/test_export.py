@@ -89,6 +89,6 @@ def test_batched_scatter(tmp_path: Path) -> None:
     dims = """update_window_dims = [1], input_batching_dims = [1], scatter_indices_batching_dims = [0],
         scatter_dims_to_operand_dims = [0], index_vector_dim = 1"""
     x = CHANCE.normal(size=(5, 3))
-    operands = [x, np.int8([3, 0, 9]), CHANCE.normal(size=(3, 2))]
+    operands = [x, np.int8([4, 1, -1]), CHANCE.normal(size=(3, 2))]
     rest = f"({ADD}) {{scatter_dimension_numbers = #stablehlo.scatter<{dims}>}}"
     check(tmp_path, [("scatter", rest, operands, x)], "batching_dims")

@@ -39,8 +39,8 @@ Modes = tuple[Mode, ...]
 # Only JAX knows how to transpose these: what they lower to need not be linear.
 LINEAR_RULES = {"custom_linear_solve", "linear_call"}
 REVERSE_RULES = {"custom_vjp_call", "remat_opt"}
-# The last three lower to loops whose own derivative is not the one that JAX gives.
-OTHER_RULES = {"custom_jvp_call", "call_hi_primitive", "random_gamma", "igamma", "igammac"}
+# The gamma functions are exported as loops and bit tricks, whose own derivative is not the one that JAX gives.
+OTHER_RULES = {"custom_jvp_call", "call_hi_primitive", "lgamma", "digamma", "igamma", "igammac", "random_gamma"}
 
 # Errors should point at the user's lines.
 source_info_util.register_exclusion(os.path.dirname(__file__) + os.sep)

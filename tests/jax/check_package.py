@@ -45,7 +45,7 @@ def loss(parameters: Any, x: Any) -> Any:
 
 
 def bumpy(x: Any) -> Any:
-    return (rounded(x) * x * lax.stop_gradient(x)).sum()
+    return (rounded(x) * x * lax.stop_gradient(x) + lax.lgamma(x + 2)).sum()
 
 
 class PackageTest(unittest.TestCase):

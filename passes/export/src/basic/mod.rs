@@ -14,7 +14,7 @@ pub fn expand(module: Op) -> Result<()> {
     replace_ops(module, |b, op| match op.kind() {
         Kind::Fft { kind, lengths } => Ok(fourier::expand(b, op, kind, &lengths).map(|result| vec![result])),
         Kind::SelectAndScatter(window) => Ok(select_and_scatter(b, op, &window).map(|result| vec![result])),
-        Kind::Scatter(dims) if !dims.input_batching_dims.is_empty() => Ok(Some(unbatched_scatter(b, op, dims))),
+        Kind::Scatter(dims) if !picks_rows(&dims) => Ok(Some(scatter_points(b, op, &dims))),
         // IREE miscompiles a scalar that changes both its width and its signedness.
         Kind::Convert if op.operand(0).element().is_signed() && op.result(0).element().is_unsigned() => {
             let (x, to) = (op.operand(0), op.result(0).element());
@@ -27,38 +27,43 @@ pub fn expand(module: Op) -> Result<()> {
     })
 }
 
-/// Turns each batching axis into one more index, which counts along it.
-fn unbatched_scatter(b: &Builder, op: Op, dims: Scatter) -> Vec<Value> {
-    let (operands, count, axis) = (op.operands(), op.result_count(), dims.index_vector_dim);
-    let mut indices = operands[count];
-    if axis == indices.rank() {
-        indices = b.reshape(indices, &[indices.dims(), vec![1]].concat());
+/// Whether each index picks whole rows: no axis is batched, or both indexed and part of the window.
+fn picks_rows(dims: &Scatter) -> bool {
+    dims.input_batching_dims.is_empty()
+        && dims.scatter_dims_to_operand_dims.iter().all(|axis| dims.inserted_window_dims.contains(axis))
+}
+
+/// Gives every element of the updates its own full index.
+fn scatter_points(b: &Builder, op: Op, dims: &Scatter) -> Vec<Value> {
+    let (operands, count) = (op.operands(), op.result_count());
+    let (rank, indices, updates) = (operands[0].rank(), operands[count], &operands[count + 1..]);
+    let (shape, vector_axis) = (updates[0].shape().with_element(Element::I64), dims.index_vector_dim);
+    let scatter_axes: Vec<usize> = (0..shape.rank()).filter(|axis| !dims.update_window_dims.contains(axis)).collect();
+    let mut coordinates = vec![b.full_int(&shape, 0); rank];
+    for (position, &axis) in dims.scatter_dims_to_operand_dims.iter().enumerate() {
+        let at = position as i64;
+        let start = if vector_axis < indices.rank() { b.slice_axis(indices, vector_axis, at, at + 1) } else { indices };
+        let start = b.reshape(start, &scatter_axes.iter().map(|&axis| shape.dims[axis]).collect::<Vec<_>>());
+        coordinates[axis] = b.broadcast(b.convert(start, Element::I64), &shape.dims, &scatter_axes);
     }
-    // A narrower type might not hold the counts.
-    if indices.element().bits() < 32 {
-        indices = b.convert(indices, Element::I32);
+    for (&axis, &along) in dims.input_batching_dims.iter().zip(&dims.scatter_indices_batching_dims) {
+        coordinates[axis] = b.iota(&shape, scatter_axes[along - usize::from(along > vector_axis)]);
     }
-    let mut column = indices.shape();
-    column.dims[axis] = 1;
-    let mut parts: Vec<Value> =
-        dims.scatter_indices_batching_dims.iter().map(|&along| b.iota(&column, along)).collect();
-    parts.push(indices);
-    let mut inserted_window_dims = [&dims.inserted_window_dims[..], &dims.input_batching_dims].concat();
-    inserted_window_dims.sort_unstable();
-    let plain = Scatter {
-        inserted_window_dims,
-        scatter_dims_to_operand_dims: [&dims.input_batching_dims[..], &dims.scatter_dims_to_operand_dims].concat(),
+    for (axis, &along) in dims.window_axes(rank).into_iter().zip(&dims.update_window_dims) {
+        coordinates[axis] = b.add(coordinates[axis], b.iota(&shape, along));
+    }
+    let columns: Vec<Value> = coordinates.into_iter().map(|column| b.reshape(column, &[shape.count(), 1])).collect();
+    let points = Scatter {
+        update_window_dims: Vec::new(),
+        inserted_window_dims: (0..rank).collect(),
         input_batching_dims: Vec::new(),
         scatter_indices_batching_dims: Vec::new(),
-        ..dims
+        scatter_dims_to_operand_dims: (0..rank).collect(),
+        index_vector_dim: 1,
+        unique_indices: false,
     };
-    b.scatter(
-        &operands[..count],
-        b.concatenate(&parts, axis),
-        &operands[count + 1..],
-        plain,
-        b.copy_region(op.region(0)),
-    )
+    let flat: Vec<Value> = updates.iter().map(|&update| b.reshape(update, &[shape.count()])).collect();
+    b.scatter(&operands[..count], b.concatenate(&columns, 1), &flat, points, b.copy_region(op.region(0)))
 }
 
 /// The derivative of a pool: one comparison selects, and the sources are added. Each place in the window becomes a
