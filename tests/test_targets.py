@@ -118,7 +118,14 @@ def test_vector_width(flags, instruction):
 
 
 def test_every_listed_target_compiles():
-    write("f.mlir", SQUARE)
+    # Both use the maximum of doubles, which LLVM cannot select on every target.
+    module = """
+    func.func @main(%x: tensor<50xf64>, %y: tensor<50xf64>, %z: tensor<50xf32>) -> (tensor<50xf64>, tensor<5xi32>) {
+      %0 = stablehlo.maximum %x, %y : tensor<50xf64>
+      %values, %indices = chlo.top_k(%z, k = 5) : tensor<50xf32> -> (tensor<5xf32>, tensor<5xi32>)
+      return %0, %indices : tensor<50xf64>, tensor<5xi32>
+    }"""
+    write("f.mlir", module)
     rows = [line.split() for line in hloc("targets").stdout.splitlines() if "static" in line and "default" not in line]
     assert len(rows) == 10
     for row in rows:

@@ -83,6 +83,12 @@ impl Target {
         self.features.split(',').any(|feature| feature.strip_prefix('+') == Some(name))
     }
 
+    /// Whether LLVM's `maximum` and `minimum` are worth using. They are slow on x86, and on 32-bit Arm LLVM 22 cannot
+    /// select them for f64.
+    pub fn has_ieee_extrema(&self) -> bool {
+        !self.is_x86() && !self.triple.starts_with("thumb")
+    }
+
     pub fn is_x86(&self) -> bool {
         self.triple.starts_with("x86_64")
     }

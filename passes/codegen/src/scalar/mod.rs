@@ -115,7 +115,7 @@ fn binary<'a>(op: BinaryOp, x: Number<'a>, y: Number<'a>) -> Number<'a> {
 
 /// IEEE's `maximum` or `minimum`: NaN wins, and -0 is less than +0.
 fn extremum<'a>(is_max: bool, x: Number<'a>, y: Number<'a>) -> Number<'a> {
-    if !x.flow().target().is_x86() {
+    if x.flow().target().has_ieee_extrema() {
         return x.intrinsic(if is_max { "maximum" } else { "minimum" }, &[y]);
     }
     // One instruction, which gives `tied` for a tie or a NaN.

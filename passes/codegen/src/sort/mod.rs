@@ -179,10 +179,10 @@ impl<'a> Sort<'a> {
         if is_narrow && self.keys.len() == 1 {
             let exchange = |x: &Record<'a>, y: &Record<'a>| {
                 let (x, y) = (x[0], y[0]);
-                let pair = if f.target().is_x86() {
-                    [x.at_most(y), y.at_least(x)]
-                } else {
+                let pair = if f.target().has_ieee_extrema() {
                     ["minimum", "maximum"].map(|name| x.intrinsic(name, &[y]))
+                } else {
+                    [x.at_most(y), y.at_least(x)]
                 };
                 pair.map(|packed| vec![packed])
             };
