@@ -10,6 +10,7 @@ mod library;
 mod multiply_add;
 mod pack_scalars;
 mod pooling;
+mod progressions;
 mod regions;
 mod scans;
 mod simplify;
@@ -57,6 +58,11 @@ pub const OPTIMIZE: &[Pass] = &[
         run: batch_trips::batch_trips,
     },
     SIMPLIFY,
+    Pass {
+        name: "expand-progressions",
+        summary: "Write evenly spaced integers as arithmetic on an iota",
+        run: progressions::expand_progressions,
+    },
     Pass {
         name: "form-multiply-adds",
         summary: "Fuse products into the sums that use them",

@@ -116,7 +116,8 @@ impl Elements {
         {
             return operands[if truth { 1 } else { 2 }];
         }
-        self.graph.node(Node::Compute(kind, operands), element)
+        let folded = if self.unroll { self.graph.fold_positions(&kind, &operands, element) } else { None };
+        folded.unwrap_or_else(|| self.graph.node(Node::Compute(kind, operands), element))
     }
 
     /// Builds only the side that can be chosen.

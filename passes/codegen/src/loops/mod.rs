@@ -8,6 +8,7 @@ mod folds;
 mod graph;
 mod index;
 mod nest;
+mod positions;
 mod schedule;
 mod survey;
 mod tasks;
