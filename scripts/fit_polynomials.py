@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import mpmath as mp  # type: ignore
+import mpmath as mp
 
 Real = Any
 POINTS = 160

@@ -39,7 +39,9 @@ def info(a):
 def lapack(program, routine, operands, results, **options):
     config = ", ".join(f"{name} = {ord(letter)} : ui8" for name, letter in options.items())
     target = f"lapack_{PREFIX[operands[0].dtype.name]}{routine}_ffi"
-    program.call("stablehlo.custom_call", operands, results, f'call_target_name = "{target}", mhlo.backend_config = {{{config}}}')
+    program.call(
+        "stablehlo.custom_call", operands, results, f'call_target_name = "{target}", mhlo.backend_config = {{{config}}}'
+    )
 
 
 # Each of these adds a call to the program, and then checks the results that it is sent.
@@ -47,7 +49,9 @@ def lapack(program, routine, operands, results, **options):
 
 def cholesky(program, a, uplo="L"):
     a = a @ adjoint(a) + np.eye(a.shape[-2], dtype=a.dtype)
-    used, unused = (np.tril, np.triu(np.full_like(a, 7), 1)) if uplo == "L" else (np.triu, np.tril(np.full_like(a, 7), -1))
+    used, unused = (
+        (np.tril, np.triu(np.full_like(a, 7), 1)) if uplo == "L" else (np.triu, np.tril(np.full_like(a, 7), -1))
+    )
     factor, status = yield lapack(program, "potrf", [used(a) + unused], [a, info(a)], uplo=uplo)
     np.testing.assert_array_equal(factor - used(factor), unused)
     lower = used(factor) if uplo == "L" else adjoint(used(factor))
@@ -97,7 +101,9 @@ def householder_product(program, a, columns=None):
 def eigh(program, a, uplo="L"):
     a = a[..., : min(a.shape[-2:]), : min(a.shape[-2:])]
     results = [a, per_matrix(a, a.shape[-1]).real, info(a)]
-    vectors, values, status = yield lapack(program, "heevd" if a.dtype.kind == "c" else "syevd", [a], results, mode="V", uplo=uplo)
+    vectors, values, status = yield lapack(
+        program, "heevd" if a.dtype.kind == "c" else "syevd", [a], results, mode="V", uplo=uplo
+    )
     close(values, np.linalg.eigvalsh(a, uplo))
     used = np.tril if uplo == "L" else np.triu
     real_diagonal = np.where(np.eye(a.shape[-1], dtype=bool), a.real, a)
@@ -161,7 +167,16 @@ def test_options():
     a = random((9, 5), np.complex128)
     solves = [(triangular_solve, a, *options) for options in itertools.product("LR", "LU", "NC", "N")]
     solves += [(triangular_solve, a, "L", "U", "T", "U"), (triangular_solve, a[:3], "L", "L", "T", "U")]
-    verify([*solves, (cholesky, a, "U"), (eigh, a, "U"), (svd, a.real, "A"), (svd, a.real, "N"), (householder_product, a, 9)])
+    verify(
+        [
+            *solves,
+            (cholesky, a, "U"),
+            (eigh, a, "U"),
+            (svd, a.real, "A"),
+            (svd, a.real, "N"),
+            (householder_product, a, 9),
+        ]
+    )
 
 
 def hard_matrices(n):
@@ -186,7 +201,9 @@ def test_failures_are_signalled(n):
     program.call("stablehlo.cholesky", [indefinite], [indefinite], "lower = true")
     lapack(program, "syevd", [broken], [broken, zero, info(broken)], mode="V", uplo="L")
     lapack(program, "gesdd", [broken], [broken, zero, broken, broken, info(broken)], mode="S")
-    lapack(program, "gtsv", [zero, np.diagonal(indefinite), zero, indefinite], [zero, zero, zero, indefinite, info(broken)])
+    lapack(
+        program, "gtsv", [zero, np.diagonal(indefinite), zero, indefinite], [zero, zero, zero, indefinite, info(broken)]
+    )
     (partial, status), [factor], *others = program.run()
     assert (partial[0, 0], status) == (2, 2)
     np.testing.assert_array_equal(factor, np.tril(np.full((n, n), np.nan)))

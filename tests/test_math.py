@@ -55,7 +55,9 @@ def ulps(got, exact):
     """Infinite where a NaN, an infinity or the sign of a zero is wrong."""
     rounded = exact.astype(got.dtype)
     spacing = np.spacing(np.minimum(np.abs(rounded), np.finfo(got.dtype).max / 2) * got.dtype.type(1))
-    error = np.abs(got.astype(WIDE) - exact) / np.where(np.abs(rounded) > np.finfo(got.dtype).max / 2, 2 * spacing, spacing)
+    error = np.abs(got.astype(WIDE) - exact) / np.where(
+        np.abs(rounded) > np.finfo(got.dtype).max / 2, 2 * spacing, spacing
+    )
     same = (got == rounded) & (np.signbit(got) == np.signbit(rounded)) | np.isnan(got) & np.isnan(rounded)
     return np.where(np.isfinite(rounded) & (exact != 0), np.nan_to_num(error, nan=np.inf), np.where(same, 0, np.inf))
 
@@ -105,7 +107,9 @@ def wrapped(value, dtype):
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.int64, np.uint64])
 def test_integer_edges(dtype):
     info = np.iinfo(dtype)
-    values = sorted({int(wrapped(v, dtype)) for v in (0, 1, 2, 3, -1, -3, info.bits - 1, info.bits, info.min, info.max)})
+    values = sorted(
+        {int(wrapped(v, dtype)) for v in (0, 1, 2, 3, -1, -3, info.bits - 1, info.bits, info.min, info.max)}
+    )
     pairs, span = [(x, y) for x in values for y in values], 2**info.bits
 
     def quotient(x, y):

@@ -49,7 +49,9 @@ OPAQUE = [*LEXICOGRAPHIC[:3], "%less = stablehlo.select %tied, %second, %first :
 def values(shape, dtype, special=False):
     random = np.random.default_rng(int(np.prod(shape)))
     if np.dtype(dtype).kind != "f":
-        return random.choice(np.frombuffer(random.bytes(400), np.uint8 if dtype is bool else dtype), shape).astype(dtype)
+        return random.choice(np.frombuffer(random.bytes(400), np.uint8 if dtype is bool else dtype), shape).astype(
+            dtype
+        )
     x = random.normal(size=shape)
     odd = random.choice([0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf, 1.0], shape)
     return np.where(special & (random.random(shape) < 0.4), odd, x).astype(dtype)
@@ -78,7 +80,9 @@ def test_integer_keys_with_and_without_payloads():
     for dtype, shape in [(np.int8, (300,)), (np.uint32, (9, 20)), (np.uint64, (2, 100)), (bool, (70,))]:
         x, axis = values(shape, dtype), len(shape) - 1
         cases.append(([x], axis, [compare("less", "LT", "a0", "b0")], np.argsort(x, stable=True)))
-        cases.append(([x, values(shape, np.float16)], axis, [compare("less", "LT", "b0", "a0")], np.argsort(~x, stable=True)))
+        cases.append(
+            ([x, values(shape, np.float16)], axis, [compare("less", "LT", "b0", "a0")], np.argsort(~x, stable=True))
+        )
     check(cases)
 
 

@@ -160,6 +160,6 @@ impl Div for Complex<'_> {
         }
         let (scale, _) = divisor.largest_part().normalising_powers();
         let divisor = divisor.scaled(scale);
-        (self.scaled(scale) * divisor.conjugate()).map(|part| part / divisor.norm_squared())
+        self.scaled(scale).mul(divisor.conjugate()).map(|part| part / divisor.norm_squared())
     }
 }

@@ -99,7 +99,7 @@ fn mirrors(comparator: Block, x: Value, y: Value, proven: &mut FxHashSet<(Value,
         return x == y || x.literal().is_some_and(|literal| y.literal() == Some(literal));
     }
     match (x.defining_op(), y.defining_op()) {
-        (None, None) => x.index() % 2 == 0 && y.index() == x.index() + 1,
+        (None, None) => x.index().is_multiple_of(2) && y.index() == x.index() + 1,
         // One mismatch ends the whole search, so a pair that was seen before has passed.
         (Some(_), Some(_)) if !proven.insert((x, y)) => true,
         (Some(first), Some(second)) => {
