@@ -40,7 +40,8 @@ fn source_keeping(bits: Value, kept: u64, depth: usize) -> Option<Value> {
     let op = bits.defining_op().filter(|_| depth > 0 && bits.element().is_integer())?;
     let is_neutral = |other: Value| match op.kind() {
         Kind::Binary(BinaryOp::And) => other.splat_int().is_some_and(|mask| mask as u64 & kept == kept),
-        Kind::Binary(BinaryOp::Or | BinaryOp::Xor) => is_clear(other, kept, DEPTH),
+        Kind::Binary(BinaryOp::Or | BinaryOp::Xor | BinaryOp::Add) => is_clear(other, kept, DEPTH),
+        Kind::Binary(BinaryOp::Sub) => other == op.operand(1) && is_clear(other, kept, DEPTH),
         _ => false,
     };
     match op.kind() {
