@@ -15,7 +15,7 @@ HLOC = os.environ.get("HLOC", str(ROOT / "target/release/hloc"))
 # The program, its trips, the doubles in a row, and whether it is checkpointed.
 CASES = [
     *((name, 100_000, 1024, saves) for name in ("plain", "stacking") for saves in (False, True)),
-    *((name, trips, 64, False) for name in ("stacking", "updating_rows") for trips in (10_000, 100_000)),
+    *((name, trips, 64, False) for name in ("stacking", "updating_rows") for trips in (10**3, 10**4, 10**5, 10**6)),
 ]
 
 
@@ -27,7 +27,7 @@ def main() -> None:
         command = [HLOC, "bench", "-", "--grad", "0", "--threads", "1", "--seconds", "0.3", "--json", *flags]
         text = programs[name](trips, width)
         figures = json.loads(subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout)
-        costs = f"{figures['scratch'] / 2**20:.1f} | {figures['min'] * 1e3:.1f}"
+        costs = f"{figures['scratch'] / 2**20:.1f} | {figures['min'] * 1e3:.2f}"
         print(f"| {name} | {trips:,} | {width:,} | {' '.join(flags)} | {costs} |", flush=True)
 
 

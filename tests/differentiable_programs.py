@@ -336,7 +336,9 @@ class Program(Writer):
         (batch, features, outputs), spatial = self.sizes(3, 1, 2), self.sizes(rank, 5, 7)
         window, strides = self.sizes(rank, 1, 3), self.sizes(rank, 1, 3)
         base, dilation = self.sizes(rank, 1, 2), self.sizes(rank, 1, 2)
-        padding = [(self.random.randint(-1, 3), self.random.randint(1, 3))[:: self.random.choice([1, -1])] for _ in base]
+        padding = [
+            (self.random.randint(-1, 3), self.random.randint(1, 3))[:: self.random.choice([1, -1])] for _ in base
+        ]
         counts = [window_count(*axis) for axis in zip(spatial, window, strides, padding, base, dilation)]
         digits, outputs = [str(axis) for axis in range(rank)], outputs * groups[0] * groups[1]
         sizes = [
@@ -501,7 +503,9 @@ class Program(Writer):
         return self.ops("custom_call", operands, results + status, attributes)[: len(results)]
 
     def factorize(self, routine, a, element, **options):
-        return self.lapack(routine, [a], [(a.shape, a.element), ([*a.shape[:-2], min(a.shape[-2:])], element)], **options)
+        return self.lapack(
+            routine, [a], [(a.shape, a.element), ([*a.shape[:-2], min(a.shape[-2:])], element)], **options
+        )
 
     def flipped(self, a):
         return self.op("reverse", a, attributes=f"dimensions = {ints([len(a.shape) - 2])}")
@@ -519,7 +523,9 @@ class Program(Writer):
         packed, scales = self.factorize("geqrf", a, a.element, has_status=False)
         (rows, columns), rank = a.shape[-2:], len(a.shape)
         thin = self.slice(packed, [0] * rank, [*a.shape[:-1], min(rows, columns)])
-        full = self.concatenate([thin, self.like(self.new([*a.shape[:-1], max(rows - columns, 0)], a.element), 0)], rank - 1)
+        full = self.concatenate(
+            [thin, self.like(self.new([*a.shape[:-1], max(rows - columns, 0)], a.element), 0)], rank - 1
+        )
         products = [self.lapack("orgqr/ungqr", [v, scales], [(v.shape, v.element)], False)[0] for v in [thin, full]]
         return self.joined([packed, scales, *products])
 
@@ -527,7 +533,9 @@ class Program(Writer):
         """A matrix function, which does not depend on the phases of the vectors."""
         weights = self.op("convert", self.op("sine", values), element=left.element)
         rank = len(left.shape)
-        return self.matmul(self.op("multiply", left, self.broadcast(weights, left.shape, [*range(rank - 2), rank - 1])), right)
+        return self.matmul(
+            self.op("multiply", left, self.broadcast(weights, left.shape, [*range(rank - 2), rank - 1])), right
+        )
 
     def step_eigh(self, x):
         vectors, values = self.factorize("syevd/heevd", self.matrix(x), "f64", mode="V", uplo=self.random.choice("LU"))
@@ -557,9 +565,15 @@ class Program(Writer):
         self.depth += 1
         step = self.random.choice(CONTROL if self.depth == 1 and self.random.random() < 0.4 else LIGHT)
         result = self.real(getattr(self, f"step_{step}")(x))
-        mixed = self.op("add", self.fit(result, x.shape), self.broadcast(self.total(self.op("sine", result)), x.shape, []))
+        mixed = self.op(
+            "add", self.fit(result, x.shape), self.broadcast(self.total(self.op("sine", result)), x.shape, [])
+        )
         self.pool, self.depth = outer, self.depth - 1
-        return self.op("multiply", self.op("add", x, self.op("sine", self.op("multiply", mixed, self.like(x, 0.2)))), self.like(x, 0.7))
+        return self.op(
+            "multiply",
+            self.op("add", x, self.op("sine", self.op("multiply", mixed, self.like(x, 0.2)))),
+            self.like(x, 0.7),
+        )
 
     def step_if(self, x):
         x, y = self.fit(x, [3]), self.other([2])
@@ -584,14 +598,23 @@ class Program(Writer):
         return self.loop(inits, lambda *carries: self.compare(direction, carries[-1], limit), trip)
 
     def step_counted_loop(self, x):
-        counters = [(0, 19, 1, "LT"), (1, 10, 3, "LE"), (6, 0, -1, "GT"), (7, -3, -2, "GE"), (2, 8, 2, "NE"), (3, 3, 1, "LT")]
+        counters = [
+            (0, 19, 1, "LT"),
+            (1, 10, 3, "LE"),
+            (6, 0, -1, "GT"),
+            (7, -3, -2, "GE"),
+            (2, 8, 2, "NE"),
+            (3, 3, 1, "LT"),
+        ]
 
         def trip(counter, a, b, fixed):
             time = self.broadcast(self.op("convert", counter, element="f64"), a.shape, [])
             return [b, self.inner(self.op("add", self.op("multiply", a, fixed), self.op("sine", time))), fixed]
 
         inits = [self.fit(x, [3]), self.other([3]), self.small(self.other([3]))]
-        return self.joined(self.counted(inits, trip, *self.random.choice(counters), self.random.choice(["i8", "i32", "i64"])))
+        return self.joined(
+            self.counted(inits, trip, *self.random.choice(counters), self.random.choice(["i8", "i32", "i64"]))
+        )
 
     def step_open_loop(self, x):
         """A trip count from an input. Some need several segments of tape."""
@@ -600,7 +623,12 @@ class Program(Writer):
         rate = self.small(self.other([3]))
 
         def trip(_, a, total):
-            return [self.op("add", a, self.op("multiply", self.op("cosine", self.op("multiply", a, rate)), self.like(a, 0.01))), self.op("add", total, self.op("multiply", self.op("sine", a), self.like(a, 0.01)))]
+            return [
+                self.op(
+                    "add", a, self.op("multiply", self.op("cosine", self.op("multiply", a, rate)), self.like(a, 0.01))
+                ),
+                self.op("add", total, self.op("multiply", self.op("sine", a), self.like(a, 0.01))),
+            ]
 
         return self.joined(self.counted([self.fit(x, [3]), self.other([3])], trip, end=end)[:2])
 
@@ -643,7 +671,13 @@ class Program(Writer):
             row = self.dynamic_slice(table, [source, zero], [1, 3])
             if reads_all:
                 row = self.op("add", row, self.reshape(self.reduce(self.op("multiply", table, table), [0]), [1, 3]))
-            table = self.op("dynamic_update_slice", table, self.op("sine", self.op("multiply", row, self.like(row, 0.3))), counter, zero)
+            table = self.op(
+                "dynamic_update_slice",
+                table,
+                self.op("sine", self.op("multiply", row, self.like(row, 0.3))),
+                counter,
+                zero,
+            )
             body = self.random.choice(["add", "multiply", lambda old, new: new])
             update = self.reshape(self.op("cosine", self.op("multiply", row, self.like(row, 0.2))), [3])
             return [self.scatter(table, self.reshape(source, [1]), update, [[0], [0], [], [], [0], 0], body)]

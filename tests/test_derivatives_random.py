@@ -123,11 +123,15 @@ def check_jacobians(seed, steps):
     text, lines, results = "", [], []
     # Few results are differentiated in reverse, and many forward.
     for name, count in [("few", 3), ("many", 21)]:
-        program.results = [program.matmul(program.noise([count, everything.size]), program.reshape(everything, [everything.size, 1]))]
+        program.results = [
+            program.matmul(program.noise([count, everything.size]), program.reshape(everything, [everything.size, 1]))
+        ]
         text += program.function(name) + "\n"
         blocks = [Tensor(f"%{name}{at}", (count, 1, *tensor.shape)) for at, tensor in enumerate(x)]
         value, tangent = (Tensor(f"%{name}_{part}", (count, 1)) for part in ["value", "tangent"])
-        lines.append(f'{names(blocks)} = gradient.grad "auto" @{name}({names(x)}) {BOTH} : ({types(x)}) -> ({types(blocks)})')
+        lines.append(
+            f'{names(blocks)} = gradient.grad "auto" @{name}({names(x)}) {BOTH} : ({types(x)}) -> ({types(blocks)})'
+        )
         lines.append(sweep("jvp", name, x, v, [value, tangent]))
         results += [*blocks, tangent]
     arrays = [numbers.uniform(-1, 1, tensor.shape) for tensor in x + v]

@@ -13,6 +13,14 @@ pub fn polished(b: &Builder, op: Op, operands: &[Value]) -> Option<Value> {
         Kind::Other("chlo.conj") => Some(b.conj(x)),
         Kind::Binary(BinaryOp::Add) => (0..2).find(|&side| is_zero(operands[side])).map(|side| operands[1 - side]),
         Kind::Unary(UnaryOp::Neg) => negated,
+        // Enzyme clears an updated part before it reads it, which in that order would take a copy.
+        Kind::DynamicSlice { sizes } => {
+            let clears =
+                |user: &Op| user.name() == "stablehlo.dynamic_update_slice" && user.operands()[2..] == operands[1..];
+            let mut users = x.uses().into_iter().filter(|at| at.index == 0).map(|at| at.op);
+            let update = users.find(|user| clears(user) && user.parent_block() == Some(b.block()))?;
+            Some(Builder::before(update).dynamic_slice(x, &operands[1..], &sizes))
+        }
         Kind::Reverse { axes } => Some(b.reverse(x, &axes)),
         Kind::Reshape => Some(reshape(b, x, &dims)),
         Kind::Transpose { permutation } => {

@@ -54,7 +54,8 @@ pub fn push_forward(b: &Builder, op: Op, tangents: &mut Derivatives) {
 
 pub fn pull_back(b: &Builder, op: Op, activity: &Activity, cotangents: &mut Derivatives) {
     let Some(cotangent) = cotangents.take(op.result(0)) else { return };
-    for index in linear_operands(op).into_iter().filter(|&index| activity.has(op.operand(index))) {
+    // A scatter's updates come first, so that the cotangent is read before it is changed in place.
+    for index in linear_operands(op).into_iter().rev().filter(|&index| activity.has(op.operand(index))) {
         cotangents.add(b, op.operand(index), transpose(b, op, index, cotangent));
     }
 }

@@ -54,6 +54,12 @@ impl Merger<'_> {
     fn try_merge(&mut self, early: NodeId, late: NodeId) -> bool {
         let Some((axes, size)) = self.shared_axes(early, late) else { return false };
         let Some(mut between) = self.needed_between(early, late) else { return false };
+        // A kernel that read a buffer both before and after an update in place would need a copy of it.
+        if self.graph.needs(late).chain(between.iter().copied()).any(|writer| self.reads_target(early, writer))
+            || self.graph.needs(early).any(|writer| self.reads_target(late, writer))
+        {
+            return false;
+        }
 
         // What `late` needs moves in front of the merged group.
         let (start, end) = (self.rank[early], self.rank[late]);
