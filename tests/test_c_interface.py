@@ -193,7 +193,9 @@ def test_names_from_the_module_stay_text():
     ]
     arguments = ", ".join(f'%{i}: tensor<f32> loc("{name}")' for i, name in enumerate(names))
     module = f"""
-    func.func @"*/ main\\0A"({arguments}) -> (tensor<f32> {{jax.result_info = "*/ scratch"}}) {{ return %6 : tensor<f32> }}
+    func.func @"*/ main\\0A"({arguments}) -> (tensor<f32> {{jax.result_info = "*/ scratch"}}) {{
+      return %6 : tensor<f32>
+    }}
     """
     hloc("compile", write("model.mlir", module), "-o", "2 my-model.a", "--header", "model.h", "--rust", "model.rs")
     assert "model_2_my_model_call" in exported("2 my-model.a")
