@@ -1,6 +1,7 @@
 //! What the text and bytecode targets share.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use hloc_dialects::ir::{Context, PrintOptions};
 use hloc_dialects::read;
@@ -9,7 +10,9 @@ use hloc_dialects::read;
 const INPUTS_PER_CONTEXT: usize = 500;
 
 thread_local! {
-    static CONTEXT: RefCell<(Option<Context>, usize)> = const { RefCell::new((None, 0)) };
+    // Not dropped when the thread ends, since the thread-locals that its drop needs may be gone by then.
+    static CONTEXT: RefCell<(ManuallyDrop<Option<Context>>, usize)> =
+        const { RefCell::new((ManuallyDrop::new(None), 0)) };
 }
 
 /// Reads a module, and uses it as every command would.
@@ -17,7 +20,7 @@ pub fn read_and_print(bytes: &[u8]) {
     CONTEXT.with_borrow_mut(|(context, inputs)| {
         if inputs.is_multiple_of(INPUTS_PER_CONTEXT) {
             context.take();
-            *context = Some(Context::new());
+            **context = Some(Context::new());
         }
         *inputs += 1;
     });
