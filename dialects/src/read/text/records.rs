@@ -5,7 +5,7 @@ use crate::ir::Attr;
 use crate::ops::{ConvDims, Record};
 use crate::syntax;
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// The `<...>` of `#dialect<...>`, where `kind` is empty, or of `#dialect.kind<...>`.
     pub(super) fn hlo_attribute(&mut self, dialect: &str, kind: &str) -> Parsed<Attr> {
         let start = self.text.start();
@@ -39,10 +39,7 @@ impl Parser<'_> {
     /// A record that no pass computes with, kept as written but for its spacing.
     pub(super) fn loose_record(&mut self, dialect: &str, kind: &str) -> Parsed<Attr> {
         let start = self.text.start();
-        if self.text.peek() != b'<' {
-            return self.text.expected("'<'");
-        }
-        let written = self.text.skip_brackets()?;
+        let written = self.bracketed_text("<")?;
         let words: Vec<&str> = written[1..written.len() - 1].split_whitespace().collect();
         let body = words.join(" ").replace("#mhlo.", "#stablehlo.");
         let attr = match kind {
@@ -53,6 +50,18 @@ impl Parser<'_> {
             return fault(start, format!("expected 'name = value' fields in this {kind}"));
         }
         Ok(attr)
+    }
+
+    /// Text from `open` to its match, which MLIR can hold in an attribute and parse again once it is printed.
+    pub(super) fn bracketed_text(&mut self, open: &str) -> Parsed<&'a str> {
+        if !self.text.sees(open) {
+            return self.text.expected(&format!("'{open}'"));
+        }
+        let (start, text) = (self.text.at, self.text.skip_brackets()?);
+        match Attr::parse(&format!("#opaque<{text}>")) {
+            Ok(_) => Ok(text),
+            Err(_) => fault(start, "the brackets in this attribute do not match"),
+        }
     }
 
     pub(super) fn enum_case(&mut self, kind: &str) -> Parsed<&'static str> {

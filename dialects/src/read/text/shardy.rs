@@ -4,7 +4,7 @@ use super::{Parsed, Parser, fault};
 use crate::ir::Attr;
 use crate::read::draft::Draft;
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     pub(super) fn shardy(&mut self, draft: &mut Draft) -> Parsed<()> {
         match &draft.name["sdy.".len()..] {
             "return" => return self.terminator(draft),
@@ -32,10 +32,6 @@ impl<'a> Parser<'a> {
         let ty = self.ty()?;
         draft.results.extend((draft.name != "sdy.sharding_group").then_some(ty));
         Ok(())
-    }
-
-    fn bracketed_text(&mut self, open: &str) -> Parsed<&'a str> {
-        if self.text.sees(open) { self.text.skip_brackets() } else { self.text.expected(&format!("'{open}'")) }
     }
 
     /// `<"name">(operands) key=value ... (arguments) { body } : type`
