@@ -67,6 +67,11 @@ pub fn reduce(op: &Checked) -> Verdict {
     let (dims, elements) = reduced(op)?;
     let axes = op.axes("dimensions", dims.len())?;
     let kept: Vec<i64> = (0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis]).collect();
+    for accumulator in op.region_type(0)?.1 {
+        let (accumulator, mut sizes) = (shape_of(accumulator)?, kept.iter());
+        let is_part = accumulator.dims.iter().all(|&wanted| sizes.any(|&size| dims_fit(&[size], &[wanted])));
+        require!(is_part, "needs its body to work on scalars, not {accumulator}");
+    }
     gives_each(op, &kept, elements)
 }
 
