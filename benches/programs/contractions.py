@@ -24,7 +24,7 @@ def case(
 ) -> Maker:
     def make(small: bool) -> Program:
         random = Random()
-        inputs = [random.f64(*shape).astype(dtype) for shape in shapes]
+        inputs: list[np.ndarray] = [random.f64(*shape).astype(dtype) for shape in shapes]
         if grad:
             return Program(lambda *args: (function(*args) ** 2).mean(), inputs, floats(inputs))
         return Program(function, inputs)

@@ -34,8 +34,21 @@ pub fn inline_function(b: &Builder, function: Op, arguments: &[Value]) -> Vec<Va
             results[0] = as_multiple(b, results[0], x, factor);
             results
         }
+        (name @ ("lgamma_impl" | "digamma_impl"), &[x]) if is_like_x(x) && outputs.len() == 1 => {
+            let known = b.chlo(if name == "lgamma_impl" { "chlo.lgamma" } else { "chlo.digamma" }, &[x]);
+            vec![with_slope_of(b, copy(&[b.stop(x)])[0], known, x)]
+        }
         _ => copy(arguments),
     }
+}
+
+/// `y`, with the derivative of `known` where the two agree. Elsewhere, as at a pole, the slope by `x` is NaN.
+fn with_slope_of(b: &Builder, y: Value, known: Value, x: Value) -> Value {
+    let fixed = b.stop(known);
+    let tolerance = b.like(y, if y.element().bits() < 64 { 1e-2 } else { 1e-7 });
+    let agrees = b.lt(b.abs(b.sub(y, fixed)), b.mul(tolerance, b.add(b.abs(y), b.like(y, 1.0))));
+    let unknown = b.mul(x, b.select(agrees, b.zeros(x), b.like(x, f64::NAN)));
+    b.attach(y, b.add(known, unknown))
 }
 
 /// `y`, with the derivative of `x * factor` wherever that is its value.
