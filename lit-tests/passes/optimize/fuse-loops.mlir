@@ -55,3 +55,13 @@ func.func @a_row_is_read_before_its_buffer_is_updated(%x: tensor<99xf32>, %new: 
   %old = stablehlo.dynamic_slice %x, %i, sizes = [9] : (tensor<99xf32>, tensor<i32>) -> tensor<9xf32>
   return %updated, %old : tensor<99xf32>, tensor<9xf32>
 }
+
+// CHECK-LABEL: @two_updates_share_what_they_write
+// CHECK-NEXT: %{{.*}}:2 = "hloc.kernel"
+// CHECK-NOT: hloc.kernel
+func.func @two_updates_share_what_they_write(%x: tensor<99xf32>, %y: tensor<99xf32>, %new: tensor<9xf32>, %i: tensor<i32>) -> (tensor<99xf32>, tensor<99xf32>) {
+  %e = stablehlo.exponential %new : tensor<9xf32>
+  %a = stablehlo.dynamic_update_slice %x, %e, %i : (tensor<99xf32>, tensor<9xf32>, tensor<i32>) -> tensor<99xf32>
+  %b = stablehlo.dynamic_update_slice %y, %e, %i : (tensor<99xf32>, tensor<9xf32>, tensor<i32>) -> tensor<99xf32>
+  return %a, %b : tensor<99xf32>, tensor<99xf32>
+}

@@ -225,7 +225,7 @@ impl Schedule {
             outputs.iter().zip(&self.reduced).all(|(output, reduced)| match output.root {
                 // With one index vector, no two updates meet.
                 Root::Scatter(op) => op.operand(op.result_count()).shape().count() == scatter_components(op).max(1),
-                Root::Accumulate(op, _) => !reduced[dim] || op.result(0).shape().bytes() * PARTS <= PARTIAL_BYTES,
+                Root::Accumulate(op, _) => !reduced[dim] || op.result(0).shape().bytes() * 2 <= PARTIAL_BYTES,
                 _ => true,
             })
         };
@@ -236,8 +236,12 @@ impl Schedule {
         if let Some(&level) = levels.iter().find(is_even).or(levels.first()) {
             self.loops[..=level].rotate_right(1);
             self.tasks = tasks.min(self.loops[0].steps());
-            if (0..outputs.len()).any(|output| self.is_partial(output)) {
-                self.tasks = 1 << self.tasks.min(PARTS).ilog2();
+            let bytes = |(at, output): (usize, &Output)| match output.root {
+                Root::Accumulate(op, _) if self.is_partial(at) => Some(op.result(0).shape().bytes().max(1)),
+                _ => None,
+            };
+            if let Some(bytes) = outputs.iter().enumerate().filter_map(bytes).max() {
+                self.tasks = 1 << self.tasks.min(PARTS).min(PARTIAL_BYTES / bytes).ilog2();
             }
         }
     }

@@ -23,6 +23,8 @@ use crate::regions::ops_outside_kernels;
 
 /// Up to here, a product is better unrolled inside the kernel of its neighbours.
 const MOST_TINY_MULTIPLY_ADDS: f64 = 512.0;
+/// And up to here for each product of a batch, with vectors along the batch.
+const MOST_BATCHED_MULTIPLY_ADDS: f64 = 30.0;
 
 pub fn run(module: Op) -> Result<()> {
     let target = Target::of(module);
@@ -55,7 +57,11 @@ pub fn has_dense_types(op: Op) -> bool {
 fn is_worth_tiling(op: Op, contraction: &Contraction) -> bool {
     let is_free = |axis: &Axis| axis.size > 1 && (axis.strides[LHS] == 0 || axis.strides[RHS] == 0);
     let has_shape = match op.kind() {
-        Kind::Dot(_) => count(&contraction.depth) > 1 && contraction.axes.iter().any(is_free),
+        Kind::Dot(dims) => {
+            let batch: i64 = op.result(0).dims()[..dims.lhs_batch.len()].iter().product();
+            let is_each_tiny = contraction.multiply_adds() <= MOST_BATCHED_MULTIPLY_ADDS * batch as f64;
+            count(&contraction.depth) > 1 && contraction.axes.iter().any(is_free) && !is_each_tiny
+        }
         _ => count(&contraction.axes) > 1,
     };
     has_shape && contraction.multiply_adds() > MOST_TINY_MULTIPLY_ADDS

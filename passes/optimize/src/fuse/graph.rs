@@ -16,6 +16,8 @@ pub struct Group {
     pub points: i64,
     /// About how many instructions all its roots take together, for each point of theirs.
     pub size: i64,
+    /// How many of them one point runs. The parts of a concatenation count only for their share.
+    pub work: f64,
 }
 
 #[derive(Clone, Copy)]

@@ -221,8 +221,14 @@ impl Inliner {
         let root = Root::of(op.result(0), self.optimize);
         let space = root.space();
         let points: i64 = space.iter().product();
-        let group =
-            Group { members: Default::default(), roots: [position].into(), domain: squeezed(&space), points, size: 0 };
+        let group = Group {
+            members: Default::default(),
+            roots: [position].into(),
+            domain: squeezed(&space),
+            points,
+            size: 0,
+            work: 0.0,
+        };
         let stored = &op.operands()[..stored_operands(op)];
         self.stored.extend(stored.iter().filter_map(|value| value.defining_op()));
         let evaluation = Evaluation {
@@ -249,6 +255,8 @@ impl Inliner {
         let group = self.nodes[evaluation.group].group.as_mut().expect("a group");
         group.members.insert(position);
         group.size += kind.cost() * evaluation.unrolled;
+        group.work +=
+            (kind.cost() * evaluation.unrolled) as f64 * (evaluation.points / group.points.max(1) as f64).min(1.0);
         for (index, operand) in op.operands().into_iter().enumerate().skip(stored_operands(op)) {
             let fan_in = if as_root { 1.0 } else { fan_in(op, kind, index) };
             let is_scalar = count(operand) == 1

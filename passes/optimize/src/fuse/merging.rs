@@ -55,7 +55,11 @@ impl Merger<'_> {
         let Some((axes, size)) = self.shared_axes(early, late) else { return false };
         let Some(mut between) = self.needed_between(early, late) else { return false };
         // A kernel that read a buffer both before and after an update in place would need a copy of it.
-        if self.graph.needs(late).chain(between.iter().copied()).any(|writer| self.reads_target(early, writer))
+        if between
+            .iter()
+            .copied()
+            .chain(self.graph.needs(late))
+            .any(|writer| writer != early && self.reads_target(early, writer))
             || self.graph.needs(early).any(|writer| self.reads_target(late, writer))
         {
             return false;
@@ -86,7 +90,7 @@ impl Merger<'_> {
         merged.members.extend(group.members);
         merged.roots.extend(group.roots);
         merged.domain.truncate(axes);
-        (merged.points, merged.size) = (merged.points.max(group.points), size);
+        (merged.points, merged.size, merged.work) = (merged.points.max(group.points), size, size as f64);
         true
     }
 
@@ -111,13 +115,14 @@ impl Merger<'_> {
         if unrolled > 1 && !(is_awkward && axes > 0 && first.domain[axes - 1] >= 16) {
             return None;
         }
-        let grown = |group: &Group| group.size * group.domain[axes..].iter().product::<i64>();
+        let grown = |group: &Group| group.size.max(group.work as i64 * group.domain[axes..].iter().product::<i64>());
         let size = grown(first) + grown(second);
-        (size <= 2 * KERNEL_SIZE
-            && self.streams(early, late) <= STREAMS
-            && !self.reads_target(early, late)
-            && !self.reads_target(late, early))
-        .then_some((axes, size))
+        let streams = self.streams(early, late);
+        if size > 2 * KERNEL_SIZE || streams > STREAMS {
+            tracing::debug!(size, streams, "two loop kernels would be too large as one");
+            return None;
+        }
+        (!self.reads_target(early, late) && !self.reads_target(late, early)).then_some((axes, size))
     }
 
     fn streams(&self, early: NodeId, late: NodeId) -> usize {
