@@ -95,7 +95,8 @@ class RandomProgram:
                     return self.spread(x, shape, axes)
         if shape and choice > 0.93:
             axis = self.random.randrange(len(shape))
-            return self.emit("iota", [], np.indices(shape)[axis].astype(self.dtype), f"iota_dimension = {axis} : i64")
+            iota = self.emit("iota", [], np.indices(shape)[axis].astype(self.dtype), f"iota_dimension = {axis} : i64")
+            return self.wrapped(iota) if shape[axis] > 70 else iota
         return self.input(shape)
 
     def spread(self, x, shape, axes):
