@@ -1,7 +1,7 @@
 // RUN: hloc run %s | FileCheck %s
 
 // jax.export writes lgamma out with bit tricks. Where the function is not lgamma, here past 10, no slope is made up.
-// CHECK: result 0: {{.*}} = [-0.577215664901{{[0-9]*}}, 0.922784335098{{[0-9]*}}, NaN]
+// CHECK: result 0: {{.*}} = [-0.577215664901{{[0-9]*}}, 0.922784335098{{[0-9]*}}, inf]
 func.func @main() -> tensor<3xf64> {
   %x = stablehlo.constant dense<[1.0, 3.0, 20.0]> : tensor<3xf64>
   %ones = stablehlo.constant dense<1.0> : tensor<3xf64>

@@ -42,13 +42,14 @@ pub fn inline_function(b: &Builder, function: Op, arguments: &[Value]) -> Vec<Va
     }
 }
 
-/// `y`, with the derivative of `known` where the two agree. Elsewhere, as at a pole, the slope by `x` is NaN.
+/// `y`, with the derivative of `known` where the two agree. Elsewhere, as at a pole, the slope by `x` is infinite.
 fn with_slope_of(b: &Builder, y: Value, known: Value, x: Value) -> Value {
     let fixed = b.stop(known);
     let tolerance = b.like(y, if y.element().bits() < 64 { 1e-2 } else { 1e-7 });
     let agrees = b.lt(b.abs(b.sub(y, fixed)), b.mul(tolerance, b.add(b.abs(y), b.like(y, 1.0))));
-    let unknown = b.mul(x, b.select(agrees, b.zeros(x), b.like(x, f64::NAN)));
-    b.attach(y, b.add(known, unknown))
+    let is_unknown = b.and(b.not(agrees), b.is_finite(x));
+    let steep = b.sqrt(b.select(is_unknown, b.sub(x, b.stop(x)), b.like(x, 1.0)));
+    b.add(y, b.select(agrees, b.sub(known, fixed), b.masked(is_unknown, steep)))
 }
 
 /// `y`, with the derivative of `x * factor` wherever that is its value.
