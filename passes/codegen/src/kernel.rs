@@ -27,7 +27,6 @@ const FAMILIES: &[(&str, Emitter)] = &[
     ("scan", crate::scan::emit),
     ("tiles", crate::loops::emit_tiles),
     ("sort", crate::sort::emit),
-    // One line a family.
     ("dense", crate::dense::emit),
 ];
 
