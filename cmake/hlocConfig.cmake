@@ -4,7 +4,8 @@
 #                    [GRAD|VJP|JVP|JACOBIAN|HESSIAN|HVP <argument>...] [CHECKPOINT]
 #                    [NAME <prefix>] [ENTRY <function>] [EXPORT <N=F[:grad=ARGS]>...]
 #                    [SHAPE <I=DIMS>...] [BIND <I=file>...] [ALIAS <IN=OUT>...]
-#                    [TARGET <triple>] [CPU <cpu>] [MAX_THREADS <count>] [OPTIONS <flag>...])
+#                    [TARGET <triple>] [CPU <cpu>] [FEATURES <+a|-b>...]
+#                    [MAX_THREADS <count>] [OPTIONS <flag>...])
 #
 # Linking to <target> gives the compiled module, the pool, and the header <prefix>.h.
 
@@ -22,7 +23,7 @@ if(NOT HLOC_EXECUTABLE)
   return()
 endif()
 set(HLOC_TARGET "" CACHE STRING "The triple that hloc compiles for; empty follows the toolchain")
-set(HLOC_CPU "" CACHE STRING "The CPU that hloc compiles for; empty follows -march or -mcpu, or else hloc's default")
+set(HLOC_CPU "" CACHE STRING "The CPU that hloc compiles for; empty follows the C compiler's flags, or else hloc's default")
 
 # The toolchain's triple, or nothing where it builds for this machine.
 function(_hloc_toolchain_triple language result)
@@ -35,12 +36,6 @@ function(_hloc_toolchain_triple language result)
     set(triple "${CMAKE_OSX_ARCHITECTURES}-apple-darwin")
   elseif(NOT CMAKE_CROSSCOMPILING)
     set(triple "")
-  elseif(CMAKE_${language}_FLAGS MATCHES "-mcpu=cortex-m")
-    # The triple of a bare-metal GCC names neither the core nor the float ABI.
-    set(triple thumbv7em-none-eabi)
-    if(CMAKE_${language}_FLAGS MATCHES "-mfloat-abi=hard")
-      string(APPEND triple hf)
-    endif()
   else()
     execute_process(COMMAND "${CMAKE_${language}_COMPILER}" -dumpmachine
       OUTPUT_VARIABLE triple OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -51,10 +46,24 @@ function(_hloc_toolchain_triple language result)
   set(${result} "${triple}" PARENT_SCOPE)
 endfunction()
 
+# Writes the flags that this directory's sources get, for each configuration and language. It runs when the directory
+# ends, since they may be set until then.
+function(_hloc_write_c_flags target language stem)
+  get_directory_property(options COMPILE_OPTIONS)
+  set(flags "${CMAKE_${language}_COMPILER_ARG1} ${CMAKE_${language}_FLAGS}")
+  foreach(configuration IN LISTS CMAKE_CONFIGURATION_TYPES CMAKE_BUILD_TYPE)
+    string(TOUPPER "${configuration}" suffix)
+    string(REPLACE ">" "$<ANGLE-R>" own "${CMAKE_${language}_FLAGS_${suffix}}")
+    string(APPEND flags " $<$<CONFIG:${configuration}>:${own}>")
+  endforeach()
+  string(REPLACE "SHELL:" "" options "${options}")
+  file(GENERATE OUTPUT "${stem}-$<CONFIG>-$<COMPILE_LANGUAGE>" CONTENT "${flags} $<JOIN:${options}, >\n" TARGET ${target})
+endfunction()
+
 function(hloc_add_library target module)
   set(derivatives GRAD VJP JVP JACOBIAN HESSIAN HVP)
   cmake_parse_arguments(PARSE_ARGV 2 arg
-    "CHECKPOINT" "NAME;ENTRY;TARGET;CPU;MAX_THREADS" "${derivatives};EXPORT;SHAPE;BIND;ALIAS;OPTIONS")
+    "CHECKPOINT" "NAME;ENTRY;TARGET;CPU;MAX_THREADS" "${derivatives};EXPORT;SHAPE;BIND;ALIAS;FEATURES;OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR DEFINED arg_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "hloc_add_library: cannot use ${arg_UNPARSED_ARGUMENTS}${arg_KEYWORDS_MISSING_VALUES}")
   endif()
@@ -73,19 +82,19 @@ function(hloc_add_library target module)
   endif()
   if(NOT DEFINED arg_CPU AND HLOC_CPU)
     set(arg_CPU "${HLOC_CPU}")
-  elseif(NOT DEFINED arg_CPU AND CMAKE_${language}_FLAGS MATCHES "-mcpu=([^ +]+)")
-    set(arg_CPU "${CMAKE_MATCH_1}")
-  elseif(NOT DEFINED arg_CPU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64"
-         AND CMAKE_${language}_FLAGS MATCHES "-march=([^ ]+)")
-    set(arg_CPU "${CMAKE_MATCH_1}")
   endif()
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.hloc")
+  file(MAKE_DIRECTORY "${folder}")
+  set(c_flags "${folder}/flags-$<CONFIG>-${language}")
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL _hloc_write_c_flags ${target} ${language} [==[${folder}/flags]==])")
+  if(CMAKE_CONFIGURATION_TYPES AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.21)
+    string(APPEND folder "/$<CONFIG>")
+  endif()
   set(library "${folder}/${CMAKE_STATIC_LIBRARY_PREFIX}${arg_NAME}${CMAKE_STATIC_LIBRARY_SUFFIX}")
   set(header "${folder}/${arg_NAME}.h")
   set(depfile "${folder}/${arg_NAME}.d")
   get_filename_component(module "${module}" ABSOLUTE)
-  file(MAKE_DIRECTORY "${folder}")
 
   set(flags ${arg_OPTIONS})
   if(DEFINED arg_EXPORT)
@@ -94,7 +103,7 @@ function(hloc_add_library target module)
   foreach(keyword IN LISTS derivatives)
     list(JOIN arg_${keyword} "," arg_${keyword})
   endforeach()
-  foreach(keyword ${derivatives} NAME ENTRY TARGET CPU MAX_THREADS EXPORT SHAPE ALIAS)
+  foreach(keyword ${derivatives} NAME ENTRY TARGET CPU FEATURES MAX_THREADS EXPORT SHAPE ALIAS)
     string(TOLOWER "--${keyword}" flag)
     string(REPLACE "_" "-" flag "${flag}")
     foreach(value IN LISTS arg_${keyword})
@@ -102,7 +111,9 @@ function(hloc_add_library target module)
     endforeach()
   endforeach()
   foreach(binding IN LISTS arg_BIND)
-    string(REGEX MATCH "^([^=]*)=(.*)$" matched "${binding}")
+    if(NOT binding MATCHES "^([^=]+)=(.+)$")
+      message(FATAL_ERROR "hloc_add_library: BIND takes an argument and a file, as in params=w.npz, not `${binding}`")
+    endif()
     get_filename_component(file "${CMAKE_MATCH_2}" ABSOLUTE)
     list(APPEND flags "--bind=${CMAKE_MATCH_1}=${file}")
   endforeach()
@@ -111,9 +122,12 @@ function(hloc_add_library target module)
   endif()
 
   add_custom_command(OUTPUT "${library}" "${header}"
-    COMMAND "${HLOC_EXECUTABLE}" compile "${module}" ${flags}
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
+    # CMake reads the depfile, even where Make runs the command.
+    COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKELEVEL
+            "${HLOC_EXECUTABLE}" compile "${module}" "--cflags=@${c_flags}" ${flags}
             --emit static -o "${library}" --header "${header}" --depfile "${depfile}"
-    DEPENDS "${module}" "${HLOC_EXECUTABLE}"
+    DEPENDS "${module}" "${HLOC_EXECUTABLE}" "${c_flags}"
     DEPFILE "${depfile}"
     COMMENT "Compiling ${target} with hloc"
     VERBATIM)

@@ -1,71 +1,74 @@
-//! The options that change what the entry function takes: shapes, bound arrays, lifted weights, the seed and externs.
+//! What the entry function takes: the requests that change it, and the arrays that are passed to it.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use hloc_common::names;
 use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape};
-use hloc_dialects::refuse;
-use hloc_normalize::{ALLOWED_EXTERNS, arguments};
+use hloc_dialects::keys::{self, Stored};
+use hloc_normalize::ALLOWED_EXTERNS;
 use std::sync::Arc;
 
 use crate::arrays::Array;
-use crate::interface::{EntryPoint, Slot};
+use crate::interface::{EntryPoint, Slot, printable};
 
-/// Arguments are numbered as the module has them, with tuples flattened and tokens left out.
+/// Arguments are chosen by number or by name.
 #[derive(Clone, Default)]
 pub struct Arguments {
-    pub shapes: Vec<(usize, Vec<i64>)>,
-    pub bindings: Vec<(usize, Arc<Array>)>,
-    /// The dimensions of the arrays that will be passed, for the symbolic shapes that are still open.
-    pub input_dims: Vec<Vec<i64>>,
+    pub shapes: Vec<(String, Vec<i64>)>,
+    pub bindings: Vec<Binding>,
+    /// The keys and dimensions of the arrays that will be passed.
+    given: Option<Vec<(String, Vec<i64>)>>,
     pub lift_constants: bool,
     /// The C functions that custom calls may name.
     pub externs: Vec<String>,
 }
 
+#[derive(Clone)]
+pub struct Binding {
+    pub argument: String,
+    pub file: String,
+    pub arrays: Arc<[Array]>,
+}
+
 impl Arguments {
-    /// Runs before the `normalize` stage.
-    pub(crate) fn apply(&self, module: Op) -> Result<()> {
-        if !self.externs.is_empty() {
-            module.set_attr(ALLOWED_EXTERNS, Attr::array(&self.externs.iter().map(Attr::string).collect::<Vec<_>>()));
-        }
-        if self.shapes.is_empty() && self.bindings.is_empty() && self.input_dims.is_empty() {
-            return Ok(());
-        }
-        arguments::flatten(module)?;
-        for (index, dims) in &self.shapes {
-            arguments::fix_shape(module, *index, dims)?;
-        }
-        let mut bindings: Vec<_> = self.bindings.iter().collect();
-        bindings.sort_by_key(|(index, _)| std::cmp::Reverse(*index));
-        ensure!(bindings.windows(2).all(|pair| pair[0].0 != pair[1].0), "--bind names one argument twice");
-        for (index, array) in bindings {
-            bind(module, *index, array)?;
-        }
-        for (index, dims) in self.input_dims.iter().enumerate() {
-            let Ok(argument) = arguments::argument(module, index) else { break };
-            if argument.ty().is_tensor() && !argument.ty().shape().is_some_and(|shape| shape.is_static()) {
-                arguments::fix_shape(module, index, dims)?;
-            }
-        }
-        Ok(())
+    pub fn expect(&mut self, inputs: &[Array]) {
+        self.given = Some(inputs.iter().map(|input| (input.key.clone(), input.dims.clone())).collect());
     }
 
-    /// Runs after the `normalize` stage, and gives the weights that became arguments.
-    pub(crate) fn lift(&self, module: Op) -> Result<Vec<Arc<Array>>> {
-        let weights = if self.lift_constants { arguments::lift_constants(module)? } else { Vec::new() };
-        weights.into_iter().map(|weight| Ok(Arc::new(Array::from_bytes(&weight.shape(), &weight.bytes())?))).collect()
+    /// Writes the requests on the module, where passes read them.
+    pub(crate) fn attach(&self, module: Op) {
+        let sized = |name: &str, list: &[(String, Vec<i64>)]| -> Vec<Attr> {
+            list.iter().map(|(text, dims)| Attr::dictionary(&[(name, text.store()), ("dims", dims.store())])).collect()
+        };
+        if !self.externs.is_empty() {
+            module.set_attr(ALLOWED_EXTERNS, self.externs.store());
+        }
+        if !self.shapes.is_empty() {
+            module.set(keys::SHAPES, sized("argument", &self.shapes));
+        }
+        if !self.bindings.is_empty() {
+            module.set(keys::BINDINGS, self.bindings.iter().map(Binding::attr).collect());
+        }
+        self.given.iter().for_each(|given| module.set(keys::GIVEN, sized("key", given)));
+        if self.lift_constants {
+            module.set(keys::LIFTED, Vec::new());
+        }
     }
 }
 
-fn bind(module: Op, index: usize, array: &Array) -> hloc_dialects::Result<()> {
-    let ty = arguments::argument(module, index)?.ty();
-    let Some(element) = ty.element_type().as_element().filter(|&element| array.dtype.holds(element)) else {
-        refuse!(
-            hloc_normalize::rewrite::entry(module)?,
-            "argument {index} is {ty}, but the array bound to it is {array}"
-        )
-    };
-    arguments::fix_shape(module, index, &array.dims)?;
-    arguments::bind(module, index, Literal::from_bytes(&Shape::new(&array.dims, element), &array.data))
+impl Binding {
+    fn attr(&self) -> Attr {
+        let literal = |array: &Array| {
+            Literal::from_bytes(&Shape::new(&array.dims, array.dtype.element().unwrap_or(Element::U8)), &array.data)
+        };
+        let mut fields = vec![
+            ("argument", self.argument.store()),
+            ("file", self.file.store()),
+            ("keys", self.arrays.iter().map(|array| array.key.clone()).collect::<Vec<_>>().store()),
+            ("values", self.arrays.iter().map(literal).collect::<Vec<_>>().store()),
+        ];
+        fields.extend(self.arrays.iter().any(|array| array.dtype.element().is_none()).then(|| ("opaque", Attr::unit())));
+        Attr::dictionary(&fields)
+    }
 }
 
 /// Gives a program that uses `stablehlo.rng` its last input.
@@ -107,6 +110,35 @@ pub(crate) fn describe_legalized(module: Op, entry: &mut EntryPoint) {
 }
 
 impl EntryPoint {
+    /// Puts arrays in the order of the inputs. Lifted weights and the seed may be left out.
+    pub fn accept(&self, mut given: Vec<Array>) -> Result<Vec<Array>> {
+        let (wanted, seeds) = (self.inputs.len(), usize::from(self.is_seeded));
+        let mut slots: Vec<Option<Array>> = self.inputs.iter().map(|_| None).collect();
+        if given.len() + seeds < wanted && given.len() + self.lifted.len() + seeds >= wanted {
+            for (at, weight) in (self.first_lifted..).zip(&self.lifted) {
+                slots[at] = Some(Array::from_bytes(&self.inputs[at].shape(), &weight.data)?);
+            }
+        }
+        let open: Vec<usize> = (0..wanted).filter(|&at| slots[at].is_none()).collect();
+        if self.is_seeded && given.len() + 1 == open.len() {
+            given.push(Array::zeroed(&self.inputs[wanted - 1].shape())?);
+        }
+        let count = hloc_dialects::error::counted(wanted, "input");
+        ensure!(open.len() == given.len(), "the function takes {count}, but --input gave {}", given.len());
+        let names: Vec<Option<&str>> = self.inputs.iter().map(|slot| slot.name.as_deref()).collect();
+        let keys: Vec<Option<&str>> = given.iter().map(|array| Some(&*array.key)).collect();
+        for (at, array) in names::arrange(&names, &keys, &open).map_err(|problem| anyhow!(problem))?.into_iter().zip(given) {
+            let slot = &self.inputs[at];
+            if slot.dims != array.dims || !array.dtype.holds(slot.element) {
+                let name = slot.name.as_ref().map(|name| format!(" ({})", printable(name))).unwrap_or_default();
+                let key = if array.key.is_empty() || array.key.starts_with("arr_") { String::new() } else { format!(", `{}`,", printable(&array.key)) };
+                bail!("input {at}{name} must be {}, but the array given{key} is {array}", slot.shape());
+            }
+            slots[at] = Some(array);
+        }
+        slots.into_iter().collect::<Option<_>>().ok_or_else(|| anyhow!("the arrays given leave an input without one"))
+    }
+
     /// Removes the verdict of the checks from the results of a run, and fails if one of them did.
     pub fn take_verdict(&self, results: &mut Vec<Array>) -> Result<()> {
         let Some(verdict) = results.pop_if(|_| !self.checks.is_empty()) else { return Ok(()) };

@@ -1,6 +1,6 @@
 //! Runs a compiled object in this process.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use std::ffi::{c_int, c_void};
 use std::{mem::transmute, ptr::null, sync::OnceLock};
 
@@ -31,7 +31,8 @@ impl Executable {
     /// Runs on new scratch, and returns new arrays.
     pub fn run(&self, inputs: &[Array], pool: Option<&Pool>) -> Result<Vec<Array>> {
         let entry = self.entry();
-        entry.check_inputs(inputs)?;
+        let sizes = inputs.iter().map(|input| input.data.len());
+        ensure!(sizes.eq(entry.inputs.iter().map(crate::interface::Slot::bytes)), "the arrays do not fit the inputs");
         let mut outputs = entry.new_outputs()?;
         let mut scratch = Buffer::zeroed(entry.scratch_bytes as usize)?;
         let sources: Vec<_> = inputs.iter().map(|input| input.data.as_ptr()).collect();
@@ -59,18 +60,6 @@ pub(crate) fn check_status(status: i32) -> Result<()> {
 }
 
 impl EntryPoint {
-    pub fn check_inputs(&self, inputs: &[Array]) -> Result<()> {
-        let (wanted, given) = (self.inputs.len(), inputs.len());
-        let plural = if wanted == 1 { "" } else { "s" };
-        ensure!(wanted == given, "the function takes {wanted} input{plural}, but --input gave {given}");
-        for (index, (slot, input)) in self.inputs.iter().zip(inputs).enumerate() {
-            if slot.dims != input.dims || !input.dtype.holds(slot.element) {
-                let name = slot.name.as_ref().map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
-                bail!("input {index}{name} must be {}, but the array given is {input}", slot.shape());
-            }
-        }
-        Ok(())
-    }
 
     pub fn new_outputs(&self) -> Result<Vec<Array>> {
         self.outputs.iter().map(|slot| Array::zeroed(&slot.shape())).collect()

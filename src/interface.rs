@@ -32,6 +32,11 @@ pub struct EntryPoint {
     #[serde(skip)]
     pub lifted: Vec<Arc<Array>>,
     #[serde(skip)]
+    pub first_lifted: usize,
+    /// The inputs that a derivative flag chose; -1 for an argument that `jax.export` dropped.
+    #[serde(skip)]
+    pub chosen: Vec<i64>,
+    #[serde(skip)]
     pub checks: hloc_normalize::Checks,
 }
 
@@ -74,6 +79,12 @@ impl Slot {
     pub fn bytes(&self) -> usize {
         self.shape().bytes() as usize
     }
+}
+
+/// A name from a user's file, safe to show on a terminal.
+pub fn printable(name: &str) -> String {
+    let shown = |letter: char| if "'\"\\".contains(letter) { letter.to_string() } else { letter.escape_debug().to_string() };
+    name.chars().map(shown).collect()
 }
 
 mod element_name {

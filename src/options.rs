@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use hloc_differentiate::wrap;
 
 use crate::arguments::Arguments;
-use crate::interface::Alias;
 use crate::pjrt::Device;
 use crate::target::Machine;
 
@@ -38,7 +37,7 @@ pub struct Export {
     /// By default `@main`, or else the only public function.
     pub function: Option<String>,
     /// `None` takes the pairs that the module declares.
-    pub aliases: Option<Vec<Alias>>,
+    pub aliases: Option<Vec<(String, String)>>,
     pub derivative: Option<(wrap::Flag, wrap::Arguments)>,
 }
 

@@ -7,7 +7,7 @@
 
 use anyhow::Result;
 use hloc_dialects::ir::{Attr, Context, Mapping, Op, PrintOptions};
-use hloc_dialects::{pass::Pass, target::Target};
+use hloc_dialects::{keys, pass::Pass, target::Target};
 use std::time::Instant;
 
 use crate::interface::EntryPoint;
@@ -19,6 +19,8 @@ pub struct Stage {
     pub passes: &'static [Pass],
 }
 
+/// Not public: it only applies the flags of `compile` and `run`.
+pub const PREPARE: Stage = Stage { name: "prepare", passes: hloc_normalize::PREPARE };
 pub const NORMALIZE: Stage = Stage { name: "normalize", passes: hloc_normalize::NORMALIZE };
 pub const DIFFERENTIATE: Stage = Stage { name: "differentiate", passes: hloc_differentiate::DIFFERENTIATE };
 pub const LEGALIZE: Stage = Stage { name: "legalize", passes: hloc_normalize::LEGALIZE };
@@ -27,7 +29,7 @@ pub const LOWER: Stage = Stage { name: "lower", passes: hloc_codegen::LOWER };
 /// Takes the place of the last three when another compiler generates the code.
 pub const EXPORT: Stage = Stage { name: "export", passes: hloc_export::EXPORT };
 
-pub const STAGES: [Stage; 6] = [NORMALIZE, DIFFERENTIATE, LEGALIZE, OPTIMIZE, LOWER, EXPORT];
+pub const STAGES: [Stage; 7] = [PREPARE, NORMALIZE, DIFFERENTIATE, LEGALIZE, OPTIMIZE, LOWER, EXPORT];
 
 /// Takes each export to a module of the `llvm` dialect.
 pub fn lower<'o>(source: Source, options: &'o Options) -> Result<Lowered<'o>> {
@@ -43,31 +45,33 @@ pub fn lower<'o>(source: Source, options: &'o Options) -> Result<Lowered<'o>> {
     Ok(Lowered::new(context, modules, options))
 }
 
-/// Reads and verifies a module, in the thread's current [`Context`].
+/// Reads and verifies a module, in the thread's current [`Context`]. What only passes may say is dropped.
 pub fn read(source: Source) -> Result<Op> {
-    Ok(timed("read", || source.bytes.scan(|bytes| hloc_dialects::read::read(&source.name, bytes)))?)
+    let module = timed("read", || source.bytes.scan(|bytes| hloc_dialects::read::read(&source.name, bytes)))?;
+    keys::strip(module, keys::is_private);
+    Ok(module)
 }
 
 /// The front half: leaves one export as `@main`, with static shapes and its derivatives expanded.
 pub fn to_stablehlo(module: Op, export: &Export, options: &Options) -> Result<EntryPoint> {
-    entry::select(module, export.function.as_deref())?;
-    options.arguments.apply(module)?;
-    entry::warn_of_hoisted_constants(module);
-    target(options).attach(module);
+    attach_requests(module, export, options);
+    PREPARE.run(module, options)?;
     NORMALIZE.run(module, options)?;
-    let lifted = options.arguments.lift(module)?;
+    DIFFERENTIATE.run(module, options)?;
+    entry::describe(module, export)
+}
+
+/// Writes the options on the module, where passes read them.
+fn attach_requests(module: Op, export: &Export, options: &Options) {
+    target(options).attach(module);
+    options.arguments.attach(module);
+    export.function.iter().for_each(|function| module.set(keys::ENTRY, function.clone()));
     if let Some((flag, arguments)) = &export.derivative {
-        hloc_differentiate::wrap::wrap(module, *flag, arguments)?;
+        module.set(keys::DERIVATIVE, vec![flag.name().to_owned(), arguments.0.clone()]);
     }
     if options.checkpoint {
         module.set_attr(hloc_differentiate::CHECKPOINT, Attr::unit());
     }
-    let mut entry = entry::describe(module)?;
-    DIFFERENTIATE.run(module, options)?;
-    entry.lifted = lifted;
-    entry.name.clone_from(&export.name);
-    entry.aliases = export.aliases.clone().unwrap_or(entry.aliases);
-    Ok(entry)
 }
 
 /// The back half: from what [`to_stablehlo`] leaves to the `llvm` dialect.
@@ -88,8 +92,7 @@ pub fn to_llvm_dialect(module: Op, entry: &mut EntryPoint, options: &Options) ->
 impl Stage {
     pub fn run(&self, module: Op, options: &Options) -> hloc_dialects::Result<()> {
         let print = |name: &str| {
-            let how = PrintOptions { elide_above: Some(256), ..PrintOptions::default() };
-            eprintln!("// -----// IR Dump After {name} //----- //\n{}", module.print(how));
+            eprintln!("// -----// IR Dump After {name} //----- //\n{}", module.print(PrintOptions::default()));
         };
         timed(self.name, || {
             for (index, pass) in self.passes.iter().enumerate() {

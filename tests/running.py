@@ -17,10 +17,6 @@ HOME = Path(
 )
 
 
-def is_installed(vendor: str) -> bool:
-    return any(HOME.glob(f"{vendor}-[0-9]*"))
-
-
 def command(*words: str | Path, **environment: str) -> subprocess.CompletedProcess[str]:
     environment = os.environ | environment
     return subprocess.run(

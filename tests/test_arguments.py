@@ -121,7 +121,7 @@ def test_a_bound_array_fixes_its_shape_and_is_a_dependency(tmp_path: Path) -> No
         ("--shape 0=4000000x3 --shape 1=3x4000000", 1, "<stdin>:8:8: error"),
         ("--shape 2=4", 1, "there is no argument 2"),
         ("--shape 0=-1x3", 2, "as in 0=8x128"),
-        ("--bind 0=doubles.npy", 1, "the array bound to it is tensor<5x3xf64>"),
+        ("--bind 0=doubles.npy", 1, "doubles.npy: argument 0 is tensor<?x3xf32>, but the array is tensor<5x3xf64>"),
         ("--allow-extern a;b", 2, "C identifier"),
     ],
 )

@@ -86,7 +86,7 @@ def errors(dtype, cpu, count):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_accuracy(dtype, cpu):
     if np.finfo(WIDE).nmant <= np.finfo(dtype).nmant:
-        pytest.skip("NumPy has no wider float here to be the reference")
+        pytest.skip("NumPy has no wider float on this architecture to be the reference")
     with np.errstate(all="ignore"):
         assert [case for case in errors(dtype, cpu, 3000) if case[2] > case[1]] == []
 

@@ -73,7 +73,8 @@ def test_a_disk_that_fills_up(output):
     write("model.mlir", weighted(50000))
     before = everything()
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100000, 100000))  # noqa: E731
-    assert "File too large" in refusal("compile", "model.mlir", "-o", output, "--header", "model.h", preexec_fn=limit)
+    said = refusal("compile", "model.mlir", "-o", output, "--header", "model.h", preexec_fn=limit)
+    assert "File too large" in said and f"cannot write {output}" in said
     assert everything() == before
 
 

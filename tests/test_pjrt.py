@@ -10,19 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command import HLOC, ROOT
-from running import HOME, PLUGIN, assert_close, command, is_installed, refusal, results, succeed
+from running import HOME, PLUGIN, assert_close, command, refusal, results, succeed
 
 ENERGY = ROOT / "examples/pjrt/energy.mlir"
 FOLDER = ROOT / "tests/pjrt"
 XLA_CPU = HOME / "xla-cpu-0.0.1/xla_plugins/xla_cpu_pjrt"
 X = [np.array([1, 2, 3], np.float32)]
 ENERGY_AND_GRADIENT = [36, [3, 12, 27]]
-
-needs_plugin = pytest.mark.skipif(not PLUGIN.exists(), reason="libhloc_pjrt.so is not built")
-
-
-def needs(vendor: str) -> pytest.MarkDecorator:
-    return pytest.mark.skipif(not is_installed(vendor), reason=f"needs `hloc setup {vendor}`")
 
 
 def compiled(folder: Path, *flags: str | Path, program: Path = ENERGY) -> Path:
@@ -75,7 +69,6 @@ def test_first_version_of_the_format_still_loads(tmp_path: Path) -> None:
         assert_close(results(tmp_path, FOLDER / "version1.pjrt", X), [36])
 
 
-@needs_plugin
 def test_client_drives_own_plugin(tmp_path: Path) -> None:
     flags: list[str | Path] = ["--target", "xla-cpu", "--plugin", PLUGIN]
     assert_close(results(tmp_path, ENERGY, X, "--grad", "0", *flags), ENERGY_AND_GRADIENT)
@@ -102,15 +95,11 @@ def test_program_must_fit_its_slice(tmp_path: Path) -> None:
     assert "sharded over 4 devices, and tpu:v5e:1x1 has 1" in message
 
 
-@needs_plugin
-@needs("xla-cpu")
 def test_own_plugin_through_xlas_header(tmp_path: Path) -> None:
     succeed("cc", f"-I{XLA_CPU}/include", FOLDER / "api.c", "-ldl", "-lpthread", "-o", tmp_path / "api")
     assert succeed(tmp_path / "api", PLUGIN).endswith("done\n")
 
 
-@needs_plugin
-@needs("xla-cpu")
 def test_c_host_example_with_both_plugins(tmp_path: Path) -> None:
     shutil.copytree(ROOT / "examples/pjrt", tmp_path, dirs_exist_ok=True)
     for settings in ([], [f"PLUGIN={XLA_CPU}/xla_cpu_pjrt.so", "HLOC_FLAGS=--target xla-cpu"]):
@@ -118,7 +107,6 @@ def test_c_host_example_with_both_plugins(tmp_path: Path) -> None:
         assert "output 0: 36\noutput 1: 3 12 27\n" in printed
 
 
-@needs("xla-cpu")
 def test_vendors_executable_is_checked_before_it_runs(tmp_path: Path) -> None:
     path = compiled(tmp_path, "--grad", "0", "--target", "xla-cpu")
     assert_close(results(tmp_path, path, X), ENERGY_AND_GRADIENT)
@@ -130,7 +118,6 @@ def test_vendors_executable_is_checked_before_it_runs(tmp_path: Path) -> None:
     assert "needs its description" in refusal("run", path)
 
 
-@needs("xla-cpu")
 def test_sharded_programs_match_numpy(tmp_path: Path) -> None:
     chance = np.random.default_rng(0)
     w, x = (chance.normal(size=shape).astype(np.float32) for shape in ((8, 4), (6, 8)))
@@ -142,17 +129,16 @@ def test_sharded_programs_match_numpy(tmp_path: Path) -> None:
     assert_close(gradients, [total, x @ w, x.T @ slope, slope @ w.T])
 
 
-@needs("cuda")
+@pytest.mark.vendors
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_cuda_compiles_without_a_device(tmp_path: Path, architecture: str) -> None:
     path = compiled(tmp_path, "--grad", "0", "--target", f"cuda:{architecture}")
     assert architecture.encode() in path.read_bytes()
 
 
-@needs("tpu")
+@pytest.mark.vendors
 def test_tpu_compiles_without_a_device_or_a_network(tmp_path: Path) -> None:
     isolated = ["unshare", "--net", "--map-root-user"]
-    if not shutil.which("unshare") or command(*isolated, "true").returncode != 0:
-        pytest.skip("libtpu is loaded only where it can be cut off from the network")
+    # libtpu is loaded only where it is cut off from the network.
     succeed(*isolated, HLOC, "compile", FOLDER / "shardy.mlir", "--target", "tpu:v5e:2x2", "-o", tmp_path / "f.pjrt")
     assert "in parts of [2, 4]" in succeed(HLOC, "inspect", tmp_path / "f.pjrt")

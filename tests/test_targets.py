@@ -141,7 +141,7 @@ def test_unknown_names_get_near_matches():
     assert "apple-m1" in hloc("targets", "arm64-apple-darwin").stdout.split()
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86-64 CPUs")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="no x86-64 CPU can be named on this architecture")
 def test_run_refuses_features_that_this_cpu_lacks():
     # No CPU has both XOP and AVX-512.
     cpu = "x86-64-v4" if " xop " in Path("/proc/cpuinfo").read_text() else "bdver2"

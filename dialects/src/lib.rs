@@ -4,6 +4,7 @@
 
 pub mod error;
 pub mod ir;
+pub mod keys;
 pub mod limits;
 pub mod ops;
 pub mod pass;

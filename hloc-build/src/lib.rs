@@ -86,6 +86,7 @@ impl Module {
         command.arg("-o").arg(folder.join(archive)).arg("--rust").arg(folder.join(format!("{name}.rs")));
         command.args((target != cargo("HOST")?).then(|| format!("--target={target}")));
         command.args(self.cpu.or_else(rustc_cpu).map(|cpu| format!("--cpu={cpu}")));
+        command.args(rustc_features().map(|flags| format!("--cflags={flags}")));
         let output = command.arg("--").arg(&self.file).output();
         let output = output.map_err(|error| Error(format!("cannot run {}: {error}", hloc.display())))?;
         let messages = String::from_utf8_lossy(&output.stderr);
@@ -112,6 +113,15 @@ fn find_hloc() -> Result<PathBuf, Error> {
 fn rustc_cpu() -> Option<String> {
     let flags = env::var("CARGO_ENCODED_RUSTFLAGS").ok()?;
     flags.rsplit('\x1f').find_map(|flag| Some(flag.split_once("target-cpu=")?.1.to_owned()))
+}
+
+/// `-C target-feature`, as a C compiler's flags: hloc skips those that are not about the CPU, such as `crt-static`.
+fn rustc_features() -> Option<String> {
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").ok()?;
+    let features = flags.split('\x1f').filter_map(|flag| Some(flag.split_once("target-feature=")?.1.split(','))).flatten();
+    let spelled = |feature: &str| feature.strip_prefix('-').map_or(feature.replace('+', "-m"), |name| format!("-mno-{name}"));
+    let abi = if env::var("TARGET").ok()?.ends_with("eabi") { " -mfloat-abi=softfp" } else { "" };
+    Some(features.map(spelled).collect::<Vec<_>>().join(" ")).filter(|flags| !flags.is_empty()).map(|flags| flags + abi)
 }
 
 impl fmt::Display for Error {

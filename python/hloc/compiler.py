@@ -12,9 +12,13 @@ from typing import Any
 
 from . import tools
 from .library import Library, load
+from .tools import Error
 
 Argnums = int | Sequence[int]
 FilePath = str | os.PathLike[str]
+
+# The markers reach into JAX's representation of programs, where a change could lose a rule in silence.
+OLDEST_JAX, NEWEST_JAX = (0, 10), (0, 12)
 
 # How hloc takes each derivative, innermost first, by the names of `markers.Mode`.
 MODES = {
@@ -46,20 +50,32 @@ class _Derivative:
             return arguments[self.argnums]
         return tuple(arguments[index] for index in self.argnums)
 
-    def flag(self, arguments: Sequence[Any]) -> str:
+    def leaves(self, arguments: Sequence[Any]) -> list[int]:
         import jax
 
         leaves, tree = jax.tree.flatten(tuple(arguments))
-        numbers = jax.tree.leaves(self.select(jax.tree.unflatten(tree, range(len(leaves)))))
-        return f"--{self.kind}={','.join(map(str, numbers))}"
+        return list(jax.tree.leaves(self.select(jax.tree.unflatten(tree, range(len(leaves))))))
+
+    def flag(self, arguments: Sequence[Any]) -> str:
+        return f"--{self.kind}={','.join(map(str, self.leaves(arguments)))}"
 
 
-def _export(function: Callable[..., Any], arguments: Sequence[Any], modes: Sequence[str], donate: Argnums) -> Any:
+def _export(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    modes: Sequence[str],
+    donate: Argnums,
+    chosen: list[int] | None = None,
+) -> Any:
     import jax
+
+    if not OLDEST_JAX <= tuple(jax.__version_info__[:2]) <= NEWEST_JAX:
+        first, last = (".".join(map(str, version)) for version in (OLDEST_JAX, NEWEST_JAX))
+        raise Error(f"hloc keeps derivative rules under JAX {first} to {last}, and this is JAX {jax.__version__}")
 
     from . import markers
 
-    function = markers.marked(function, tuple(markers.Mode[mode] for mode in modes))
+    function = markers.marked(function, tuple(markers.Mode[mode] for mode in modes), chosen)
     # Every argument keeps its place in the C signature, used or not.
     jitted = jax.jit(function, keep_unused=True, donate_argnums=donate)
     return jax.export.export(jitted, platforms=["cpu"])(*arguments)
@@ -80,7 +96,8 @@ def _build(
     donate: Argnums,
     flags: Sequence[str],
 ) -> Any:
-    exported = _export(function, arguments, MODES[derivative.kind] if derivative else (), donate)
+    modes, chosen = (MODES[derivative.kind], derivative.leaves(arguments)) if derivative else ((), None)
+    exported = _export(function, arguments, modes, donate, chosen)
     flags = [*flags, derivative.flag(arguments)] if derivative else flags
     tools.run(["compile", "-", *flags], exported.mlir_module_serialized)
     return exported

@@ -35,6 +35,20 @@ def _dtype(element: str) -> np.dtype[Any]:
     return np.dtype(getattr(ml_dtypes, name))
 
 
+def _rank(dtype: np.dtype[Any]) -> int:
+    """By name, because NumPy takes the types of ml_dtypes for opaque bytes."""
+    return next((rank for rank, kind in enumerate(("bool", "int", "float", "complex")) if kind in dtype.name), 4)
+
+
+def _holds(dtype: np.dtype[Any], given: NDArray[Any]) -> bool:
+    if _rank(given.dtype) > _rank(dtype):
+        return False
+    if _rank(dtype) < 2:
+        return bool(np.array_equal(given.astype(dtype).astype(given.dtype), given) and (given < 0).sum() == (given.astype(dtype) < 0).sum())
+    with np.errstate(all="ignore"):
+        return bool(np.array_equal(np.isfinite(given.astype(dtype)), np.isfinite(given)))
+
+
 @dataclass(frozen=True)
 class Slot:
     """One array that a function takes or gives."""
@@ -49,13 +63,8 @@ class Slot:
         label = f"input {index}" + (f" ({self.name})" if self.name else "")
         if given.shape != self.shape:
             raise ValueError(f"{label} must have the shape {self.shape}, not {given.shape}")
-        if given.dtype != self.dtype:
-            if given.dtype.kind in "iu" and self.dtype.kind in "iu":
-                fits = np.array_equal(given.astype(self.dtype), given)
-            else:
-                fits = np.can_cast(given.dtype, self.dtype, "same_kind")
-            if not fits:
-                raise TypeError(f"{label} must be {self.dtype}, which cannot hold these {given.dtype} values")
+        if given.dtype != self.dtype and not _holds(self.dtype, given):
+            raise TypeError(f"{label} must be {self.dtype}, which cannot hold these {given.dtype} values")
         return np.require(given, self.dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 

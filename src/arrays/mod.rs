@@ -80,6 +80,8 @@ impl Dtype {
 /// A dense, row-major, little-endian array.
 #[derive(Debug)]
 pub struct Array {
+    /// Its name in the file that it came from, or nothing.
+    pub key: String,
     pub dtype: Dtype,
     pub dims: Vec<i64>,
     pub data: Buffer,
@@ -88,7 +90,7 @@ pub struct Array {
 impl Array {
     pub fn zeroed(shape: &Shape) -> Result<Self> {
         let data = Buffer::zeroed(shape.bytes() as usize)?;
-        Ok(Self { dtype: Dtype::of(shape.element), dims: shape.dims.clone(), data })
+        Ok(Self { key: String::new(), dtype: Dtype::of(shape.element), dims: shape.dims.clone(), data })
     }
 
     pub fn from_bytes(shape: &Shape, bytes: &[u8]) -> Result<Self> {

@@ -48,7 +48,7 @@ pub fn read_arrays(mut file: impl Read + Seek, length: u64) -> Result<Vec<Array>
         // The checksum is tested when the end is reached.
         let extra = member.read(&mut [0]).with_context(|| format!("in `{name}`"))?;
         ensure!(extra == 0, "`{name}` is longer than it claims");
-        Ok(array)
+        Ok(Array { key: member.name().trim_end_matches(".npy").to_owned(), ..array })
     };
     members.map(read_member).collect()
 }
@@ -85,7 +85,7 @@ fn read_npy(mut file: impl Read, length: u64) -> Result<Array> {
     if fortran_order && dims.len() > 1 && needed > 0 {
         data = to_row_major(&data, &dims, dtype.size)?;
     }
-    Ok(Array { dtype, dims, data })
+    Ok(Array { key: String::new(), dtype, dims, data })
 }
 
 fn to_row_major(columns: &[u8], dims: &[i64], size: usize) -> Result<Buffer> {

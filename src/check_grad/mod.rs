@@ -90,7 +90,11 @@ pub fn check(source: &Source, mut options: Options, inputs: Option<Vec<Array>>, 
 
     let entry = program.entry().clone();
     let floats = |slots: &[Slot]| (0..slots.len()).filter(|&at| is_float(&slots[at])).collect::<Vec<_>>();
-    let arguments = settings.arguments.positions(floats(&entry.inputs));
+    let arguments: Vec<usize> = derived.entry().chosen.iter().map(|&at| at as usize).collect();
+    anyhow::ensure!(
+        arguments.iter().all(|&at| at < entry.inputs.len()) && derived.entry().inputs.starts_with(&entry.inputs[..entry.inputs.len() - usize::from(entry.is_seeded)]),
+        "`jax.export` dropped some arguments; export with keep_unused=True to check this derivative"
+    );
     let results = match flag {
         Flag::Grad => vec![0],
         Flag::Hessian | Flag::Hvp => (entry.outputs.len() - arguments.len()..entry.outputs.len()).collect(),
@@ -175,14 +179,9 @@ fn conjugated(slot: &Slot, mut numbers: Vec<f64>) -> Vec<f64> {
 impl Function {
     fn choose_inputs(&mut self, given: Option<Vec<Array>>, random: &mut Random) -> Result<()> {
         let entry = self.program.entry().clone();
-        if let Some(mut inputs) = given {
-            if let Some(seed) =
-                entry.inputs.last().filter(|_| entry.is_seeded && inputs.len() + 1 == entry.inputs.len())
-            {
-                inputs.push(Array::zeroed(&seed.shape())?);
-            }
-            self.inputs = inputs;
-            return entry.check_inputs(&self.inputs);
+        if let Some(inputs) = given {
+ self.inputs = entry.accept(inputs)?;
+ return Ok(());
         }
         // Logarithms and roots need the second range.
         for range in [(-1.0, 1.0), (0.1, 0.9)] {

@@ -74,18 +74,16 @@ pub fn run(args: Args) -> Result<()> {
     options.max_threads = thread_count(args.threads);
     let source = args.program.source()?;
     let given = read_inputs(&args.input)?;
-    options.arguments.input_dims = given.iter().map(|input| input.dims.clone()).collect();
+    if !args.input.is_empty() {
+ options.arguments.expect(&given);
+}
 
     let start = Instant::now();
     let context = Context::new();
     let module = pipeline::read(source)?;
     let mut entry = pipeline::to_stablehlo(module, &options.exports[0], &options)?;
     let work = work::count(module);
-    let mut inputs = if args.input.is_empty() { random_inputs(&entry.inputs)? } else { given };
-    if let Some(seed) = entry.inputs.last().filter(|_| entry.is_seeded && inputs.len() + 1 == entry.inputs.len()) {
-        inputs.push(Array::zeroed(&seed.shape())?);
-    }
-    entry.check_inputs(&inputs)?;
+    let inputs = if args.input.is_empty() { random_inputs(&entry.inputs)? } else { entry.accept(given)? };
     pipeline::to_llvm_dialect(module, &mut entry, &options)?;
     let sites = if args.profile { profile::instrument(module) } else { Vec::new() };
     let artifact = Lowered::new(context, vec![(module, entry)], &options).to_artifact()?;

@@ -45,9 +45,9 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(args.rtol.is_none_or(|rtol| rtol >= 0.0), usage("--rtol must not be negative"));
     let mut options = args.program.options()?;
     let inputs = (!args.input.is_empty()).then(|| read_inputs(&args.input)).transpose()?;
-    options.arguments.input_dims = inputs.iter().flatten().map(|input| input.dims.clone()).collect();
+    inputs.iter().for_each(|inputs| options.arguments.expect(inputs));
     args.link.iter().try_for_each(|path| load_library(path))?;
-    let (flag, arguments) = args.program.derivative.chosen().unwrap_or((Flag::Vjp, Arguments::All));
+    let (flag, arguments) = args.program.derivative.chosen().unwrap_or((Flag::Vjp, Arguments("all".to_owned())));
     let settings = Settings { flag, arguments, seed: args.seed, samples: args.samples as usize, rtol: args.rtol };
     let report = check(&args.program.source()?, options, inputs, &settings)?;
 

@@ -6,10 +6,10 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::flags::{ProgramFlags, thread_range};
+use super::flags::{LiftFlag, ProgramFlags, thread_range};
 use super::report::usage;
 use crate::emit::{depfile::depfile, header, library, outputs::Outputs, rust};
-use crate::interface::{Alias, Interface};
+use crate::interface::Interface;
 use crate::{Export, Options, Source, pipeline, pjrt};
 
 const EXAMPLES: &str = "\
@@ -42,18 +42,17 @@ pub struct Args {
     /// Also write the entry points' names, shapes and types as JSON
     #[arg(long, value_name = "F")]
     json: Option<PathBuf>,
-    /// Turns the module's weights into last arguments, and writes their values to this .npz
-    #[arg(long, value_name = "F.npz", conflicts_with = "export")]
-    lift_constants: Option<PathBuf>,
+    #[command(flatten)]
+    lift: LiftFlag,
     /// The prefix of the C symbols [default: the output's stem]
     #[arg(long, value_name = "N", value_parser = parse_name)]
     name: Option<String>,
     /// An entry point with the prefix N for the function F; repeat it for several in one object
-    #[arg(long, value_name = "N=F[:grad=ARGS]", value_parser = parse_export, conflicts_with_all = ["name", "entry", "alias", "derivative"])]
+    #[arg(long, value_name = "N=F[:grad=ARGS]", value_parser = parse_export, conflicts_with_all = ["name", "entry", "alias", "derivative", "lift_constants"])]
     export: Vec<Export>,
     /// This input and this output may be one buffer [default: the pairs that the module declares]
     #[arg(long, value_name = "IN=OUT", value_delimiter = ',', value_parser = parse_alias)]
-    alias: Vec<Alias>,
+    alias: Vec<(String, String)>,
     /// The most workers that scratch is sized for [default: 16, or 1 where there are no threads]
     #[arg(long, value_name = "N", value_parser = thread_range())]
     max_threads: Option<u32>,
@@ -88,7 +87,6 @@ pub fn run(args: Args) -> Result<()> {
             descriptions.push((path, outputs.create(path)?, describe));
         }
     }
-    let weights = args.lift_constants.as_ref().map(|path| outputs.create(path).map(|file| (path, file))).transpose()?;
     if let Some(path) = &args.depfile {
         outputs.write(path, &depfile(&args.output, &inputs)?)?;
     }
@@ -101,10 +99,7 @@ pub fn run(args: Args) -> Result<()> {
     for (path, mut file, describe) in descriptions {
         file.write_all(describe(&interface).as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
     }
-    if let Some((path, file)) = weights {
-        crate::arrays::write_npz(&file, &interface.entries[0].lifted)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    args.lift.save(&mut outputs, &interface.entries[0])?;
     outputs.commit()
 }
 
@@ -181,7 +176,7 @@ impl Args {
     fn options(&self) -> Result<Options> {
         let mut options = self.program.options()?;
         options.max_threads = self.max_threads.unwrap_or(options.max_threads);
-        options.arguments.lift_constants = self.lift_constants.is_some();
+        options.arguments.lift_constants = self.lift.file.is_some();
         let export = &mut options.exports[0];
         export.name = self.name.clone().unwrap_or_else(|| default_name(&self.output));
         export.aliases = Some(self.alias.clone()).filter(|aliases| !aliases.is_empty());
@@ -212,9 +207,10 @@ pub(super) fn parse_name(text: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-fn parse_alias(text: &str) -> Result<Alias> {
-    let pair = text.split_once('=').and_then(|(input, output)| input.parse().ok().zip(output.parse().ok()));
-    pair.map(|(input, output)| Alias { input, output }).context("write an input's and an output's number, as in 0=1")
+fn parse_alias(text: &str) -> Result<(String, String)> {
+    let pair = text.split_once('=').filter(|(input, output)| !input.is_empty() && !output.is_empty());
+    let (input, output) = pair.context("write an input's and an output's number or name, as in 0=1")?;
+    Ok((input.to_owned(), output.to_owned()))
 }
 
 fn parse_export(text: &str) -> Result<Export> {

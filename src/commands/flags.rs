@@ -3,13 +3,16 @@
 use anyhow::{Context, Result, ensure};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{fs::File, sync::Arc, sync::OnceLock};
+use std::{fs::File, sync::OnceLock};
 
 use super::derivative_flags::DerivativeFlags;
 use super::report::usage;
+use crate::arguments::Binding;
+use crate::emit::outputs::Outputs;
+use crate::interface::EntryPoint;
 use crate::pipeline::STAGES;
 use crate::pjrt::Device;
-use crate::{Bytes, Options, PrintIr, Source, arrays, target::Machine};
+use crate::{Bytes, Options, PrintIr, Source, arrays, target::Choice, target::Machine};
 
 #[derive(clap::Args)]
 pub struct ProgramFlags {
@@ -20,10 +23,10 @@ pub struct ProgramFlags {
     pub entry: Option<String>,
     /// Fixes the symbolic shape of argument I, as in `0=8x128`; `run` takes shapes from its inputs
     #[arg(long, value_name = "I=DIMS", value_parser = parse_shape)]
-    shape: Vec<(usize, Vec<i64>)>,
-    /// Makes argument I a constant; the arrays of an .npz go to I and the arguments after it
+    shape: Vec<(String, Vec<i64>)>,
+    /// Makes argument I a constant; the arrays of an .npz go by their names, or else to I and the arguments after it
     #[arg(long, value_name = "I=F.npy", value_parser = parse_binding)]
-    bind: Vec<(usize, PathBuf)>,
+    bind: Vec<(String, PathBuf)>,
     /// Lets custom calls of this name call a C function that you link
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = super::compile::parse_name)]
     allow_extern: Vec<String>,
@@ -36,6 +39,12 @@ pub struct ProgramFlags {
     /// An LLVM CPU name [default: native, or with --target the triple's baseline]
     #[arg(long, value_name = "C")]
     pub cpu: Option<String>,
+    /// Turns LLVM's features of the CPU on and off, as in `+avx2,-avx512f`
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    features: Vec<String>,
+    /// Builds for the CPU, features and float ABI that these flags of a C compiler choose; `@F` reads them from a file
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    cflags: Option<String>,
     /// A PJRT plugin's library, to use instead of the pinned one
     #[arg(long, value_name = "F")]
     pub plugin: Option<PathBuf>,
@@ -59,10 +68,24 @@ impl ProgramFlags {
         Ok(self.target.as_deref().map(Device::parse).transpose()?.flatten())
     }
 
+    fn names_a_cpu(&self) -> bool {
+        self.cpu.is_some() || !self.features.is_empty() || self.cflags.is_some()
+    }
+
+    fn machine(&self, triple: Option<&str>) -> Result<Machine> {
+        let mut choice = Choice { triple: triple.map(str::to_owned), cpu: self.cpu.clone(), features: Vec::new() };
+        if let Some(flags) = &self.cflags {
+            let read = |path| std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"));
+            choice.follow_c_flags(&flags.strip_prefix('@').map_or_else(|| Ok(flags.clone()), read)?)?;
+        }
+        choice.features.extend(self.features.iter().cloned());
+        choice.machine()
+    }
+
     /// Whether any flag says what to compile, or how.
     pub fn changes_the_program(&self) -> bool {
         self.entry.is_some()
-            || self.cpu.is_some()
+            || self.names_a_cpu()
             || self.level == 0
             || !self.bind.is_empty()
             || !self.shape.is_empty()
@@ -77,23 +100,21 @@ impl ProgramFlags {
 
     pub fn options(&self) -> Result<Options> {
         let device = self.device()?;
-        ensure!(device.is_none() || self.cpu.is_none(), usage("--cpu goes with an LLVM triple, not a vendor's target"));
+        ensure!(device.is_none() || !self.names_a_cpu(), usage("--cpu goes with an LLVM triple, not a vendor's target"));
         ensure!(
             device.is_some() || self.plugin.is_none(),
             usage("--plugin goes with a vendor's --target, or a .pjrt file")
         );
         let triple = self.target.as_deref().filter(|_| device.is_none());
-        let mut options = Options::new(Machine::new(triple, self.cpu.as_deref())?);
+        let mut options = Options::new(self.machine(triple)?);
         (options.device, options.plugin) = (device, self.plugin.clone());
         options.optimize = self.level > 0;
         options.exports[0].function.clone_from(&self.entry);
         options.arguments.shapes.clone_from(&self.shape);
         options.arguments.externs.clone_from(&self.allow_extern);
-        for (first, path) in &self.bind {
-            options
-                .arguments
-                .bindings
-                .extend((*first..=usize::MAX).zip(arrays::read_file(path)?.into_iter().map(Arc::new)));
+        for (argument, path) in &self.bind {
+            let (argument, file) = (argument.clone(), path.display().to_string());
+            options.arguments.bindings.push(Binding { argument, file, arrays: arrays::read_file(path)?.into() });
         }
         options.exports[0].derivative = self.derivative.chosen();
         options.checkpoint = self.derivative.checkpoint;
@@ -110,17 +131,36 @@ impl ProgramFlags {
     }
 }
 
-fn parse_shape(text: &str) -> Result<(usize, Vec<i64>)> {
+#[derive(clap::Args)]
+pub struct LiftFlag {
+    /// Turns the module's weights into last arguments, and writes their values to this .npz
+    #[arg(id = "lift_constants", long = "lift-constants", value_name = "F.npz")]
+    pub file: Option<PathBuf>,
+}
+
+impl LiftFlag {
+    pub fn save(&self, outputs: &mut Outputs, entry: &EntryPoint) -> Result<()> {
+        let Some(path) = &self.file else { return Ok(()) };
+        arrays::write_npz(&outputs.create(path)?, &entry.lifted).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+fn argument(text: &str) -> Option<String> {
+    let is_name = text.starts_with(|letter: char| letter.is_alphabetic() || letter == '_');
+    (is_name || text.parse::<usize>().is_ok()).then(|| text.to_owned())
+}
+
+fn parse_shape(text: &str) -> Result<(String, Vec<i64>)> {
     let size = |size: &str| size.parse().ok().filter(|&size: &i64| size >= 0);
     let sizes =
         |dims: &str| if dims.is_empty() { Some(Vec::new()) } else { dims.split(['x', ',']).map(size).collect() };
-    let shape = text.split_once('=').and_then(|(index, dims)| index.parse().ok().zip(sizes(dims)));
-    shape.context("write an argument's number and all its sizes, as in 0=8x128")
+    let shape = text.split_once('=').and_then(|(index, dims)| argument(index).zip(sizes(dims)));
+    shape.context("write an argument's number or name and all its sizes, as in 0=8x128")
 }
 
-fn parse_binding(text: &str) -> Result<(usize, PathBuf)> {
-    let binding = text.split_once('=').and_then(|(index, path)| Some((index.parse().ok()?, path.into())));
-    binding.context("write an argument's number and a file, as in 1=weights.npy")
+fn parse_binding(text: &str) -> Result<(String, PathBuf)> {
+    let binding = text.split_once('=').and_then(|(index, path)| Some((argument(index)?, path.into())));
+    binding.context("write an argument's number or name and a file, as in 1=weights.npy")
 }
 
 /// The first module that this process read, for source lines in errors and for reproducers.

@@ -9,10 +9,11 @@ use hloc_dialects::{Error, read};
 use hloc_differentiate::Tape;
 use serde_json::{Value, json};
 
-use super::flags::{ProgramFlags, thread_range};
+use super::flags::{LiftFlag, ProgramFlags, thread_range};
 use super::report::render;
-use crate::interface::{EntryPoint, Slot};
-use crate::{Options, entry, pipeline, pjrt, work};
+use crate::interface::{EntryPoint, Slot, printable};
+use crate::emit::outputs::Outputs;
+use crate::{Options, pipeline, pjrt, work};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,6 +25,8 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     program: ProgramFlags,
+    #[command(flatten)]
+    lift: LiftFlag,
     /// Print JSON, for other tools
     #[arg(long)]
     json: bool,
@@ -56,18 +59,21 @@ pub fn run(args: Args) -> Result<()> {
     }
     let mut options = args.program.options()?;
     options.max_threads = args.max_threads.unwrap_or(options.max_threads);
+    options.arguments.lift_constants = args.lift.file.is_some();
     let _context = Context::new();
     let report = Report::of(pipeline::read(args.program.source()?)?, &options)?;
     match args.json {
         true => writeln!(out, "{:#}", report.json(&options))?,
         false => report.write(&mut out, &options)?,
     }
-    Ok(())
+    let mut outputs = Outputs::new(&args.program.files());
+    report.entry.iter().try_for_each(|entry| args.lift.save(&mut outputs, entry))?;
+    outputs.commit()
 }
 
 impl Report {
     fn of(module: Op, options: &Options) -> Result<Self> {
-        let function = entry::find(module, options.exports[0].function.as_deref())?;
+        let function = hloc_normalize::entry::find(module, options.exports[0].function.as_deref())?;
         let reached: HashSet<Op> = read::reachable(module, &[function]).into_iter().collect();
         module.body().ops().into_iter().filter(|op| !reached.contains(op)).for_each(Op::erase);
         let mut report = Self { function: function.symbol_name(), signature: function.signature(), ..Self::default() };
@@ -115,7 +121,7 @@ impl Report {
     fn write(&self, out: &mut impl Write, options: &Options) -> std::io::Result<()> {
         writeln!(out, "function   @{}", self.function.escape_debug())?;
         let slots = |slots: &[Slot]| {
-            let name = |slot: &Slot| slot.name.as_ref().map(|name| format!("  {}", name.escape_debug()));
+            let name = |slot: &Slot| slot.name.as_ref().map(|name| format!("  {}", printable(name)));
             slots.iter().map(|slot| format!("{}{}", slot.shape(), name(slot).unwrap_or_default())).collect()
         };
         let types = |types: &[Type]| types.iter().map(Type::to_string).collect();

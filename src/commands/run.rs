@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use super::flags::{ProgramFlags, thread_count, thread_range};
+use super::flags::{LiftFlag, ProgramFlags, thread_count, thread_range};
 use super::report::usage;
 use crate::arrays::{self, Array};
 use crate::emit::outputs::Outputs;
@@ -30,6 +30,8 @@ pub struct Args {
     /// An .npz for all results, or one .npy for each [default: print them]
     #[arg(short, long, value_name = "F")]
     output: Vec<PathBuf>,
+    #[command(flatten)]
+    lift: LiftFlag,
     /// How many threads to run on [default: all cores]
     #[arg(long, value_name = "N", value_parser = thread_range())]
     threads: Option<u32>,
@@ -56,20 +58,23 @@ pub fn run(args: Args) -> Result<()> {
     let (entry, results) =
         if pjrt::is_executable(&program.file) { run_executable(&args, inputs)? } else { run_module(&args, inputs)? };
 
-    if files.is_empty() {
-        return print(&entry.outputs, &results);
+    // As an input, the file holds weights that may have been trained since.
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    if !args.input.iter().any(|input| real(input).is_some() && real(input) == args.lift.file.as_ref().and_then(real)) {
+        args.lift.save(&mut outputs, &entry)?;
     }
-    save(&args.output, &files, &results)?;
+    if files.is_empty() { print(&entry.outputs, &results) } else { save(&args.output, &files, &results) }?;
     outputs.commit()
 }
 
 fn run_module(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>)> {
     let mut options = args.program.options()?;
     options.max_threads = args.max_threads.unwrap_or(options.max_threads.max(args.threads.unwrap_or(1)));
-    options.arguments.input_dims = inputs.iter().map(|input| input.dims.clone()).collect();
+    options.arguments.expect(&inputs);
+    options.arguments.lift_constants = args.lift.file.is_some();
     if let Some(device) = &options.device {
         args.ensure_suits_a_plugin()?;
-        return pjrt::run_module(args.program.source()?, &options, device, &inputs);
+        return pjrt::run_module(args.program.source()?, &options, device, inputs);
     }
     options.evaluate_checks = true;
     let runner = args.runner(&options.machine)?;
@@ -78,14 +83,14 @@ fn run_module(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>
 
 fn run_executable(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>)> {
     let program = &args.program;
-    ensure!(!program.changes_the_program(), usage("a .pjrt file is already compiled, so flags for that do not apply"));
+    ensure!(!program.changes_the_program() && args.lift.file.is_none(), usage("a .pjrt file is already compiled, so flags for that do not apply"));
     match pjrt::Stored::read(&program.file)? {
         pjrt::Stored::Own(artifact) if program.plugin.is_none() => {
             run_artifact(args, args.runner(&artifact.interface.machine)?, &artifact, inputs)
         }
         stored => {
             args.ensure_suits_a_plugin()?;
-            stored.run_through_plugin(program.plugin.as_deref(), &inputs)
+            stored.run_through_plugin(program.plugin.as_deref(), inputs)
         }
     }
 }
@@ -94,12 +99,10 @@ fn run_artifact(
     args: &Args,
     runner: Option<Vec<String>>,
     artifact: &Artifact,
-    mut inputs: Vec<Array>,
+    inputs: Vec<Array>,
 ) -> Result<(EntryPoint, Vec<Array>)> {
     let entry = &artifact.interface.entries[0];
-    if let Some(seed) = entry.inputs.last().filter(|_| entry.is_seeded && inputs.len() + 1 == entry.inputs.len()) {
-        inputs.push(Array::zeroed(&seed.shape())?);
-    }
+    let inputs = entry.accept(inputs)?;
     let mut results = match &runner {
         Some(runner) => timed("run", || runner::run(runner, artifact, &inputs))?,
         None => run_here(args, artifact, &inputs)?,

@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 use std::{os::unix::ffi::OsStrExt, path::Path};
 
 pub fn depfile(target: &Path, inputs: &[&Path]) -> Result<Vec<u8>> {
-    let mut text = escape(target, b" #:%")?;
+    // Make would take a bare `%` in a target for a pattern, and no other reader takes a quoted one.
+    let is_for_make = std::env::var_os("MAKELEVEL").is_some();
+    let mut text = escape(target, if is_for_make { b" #:%" } else { b" #:" })?;
     text.push(b':');
     for input in inputs {
         text.push(b' ');

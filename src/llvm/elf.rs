@@ -3,7 +3,7 @@
 //! Hidden symbols, through which the parts reach each other, become local. Constants are streamed from where they
 //! lie: through LLVM they would be copied three times.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use object::read::elf::ElfFile64;
 use object::write::{self, SectionId, SymbolId, SymbolSection};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SectionKind};
@@ -45,7 +45,7 @@ pub(super) fn merge(parts: &[Vec<u8>], blobs: &[Blob], out: &mut dyn Write) -> R
     for (part, placement) in parts.iter().zip(&placements) {
         merged.add_relocations(part, placement)?;
     }
-    merged.object.write_stream(out).map_err(|error| anyhow!("{error}"))
+    Ok(merged.object.write_stream(out).map_err(|error| std::io::Error::other(error.to_string()))?)
 }
 
 impl<'a> Merged<'a> {

@@ -12,6 +12,7 @@ type Sink = unsafe extern "C" fn(*mut c_void, *const c_char, usize);
 
 unsafe extern "C" {
     fn hloc_cpu_names(triple: *const c_char, cpu: *const c_char, sink: Sink, state: *mut c_void);
+    fn hloc_feature_names(triple: *const c_char, cpu: *const c_char, sink: Sink, state: *mut c_void);
     fn hloc_cpu_features(
         triple: *const c_char,
         cpu: *const c_char,
@@ -137,6 +138,11 @@ pub(crate) fn host_features() -> String {
 pub(crate) fn cpu_names(triple: &str, baseline: &str) -> Vec<String> {
     let (triple, baseline) = (c_string(triple), c_string(baseline));
     collect(|sink, state| unsafe { hloc_cpu_names(triple.as_ptr(), baseline.as_ptr(), sink, state) })
+}
+
+pub(crate) fn feature_names(triple: &str, baseline: &str) -> Vec<String> {
+    let (triple, baseline) = (c_string(triple), c_string(baseline));
+    collect(|sink, state| unsafe { hloc_feature_names(triple.as_ptr(), baseline.as_ptr(), sink, state) })
 }
 
 /// Every feature that the CPU's name and the explicit features imply.

@@ -37,6 +37,12 @@ extern "C" void hloc_cpu_features(const char *triple, const char *cpu, const cha
       send(sink, state, feature.Key);
 }
 
+extern "C" void hloc_feature_names(const char *triple, const char *cpu, Sink sink, void *state) {
+  if (auto info = subtarget(triple, cpu, ""))
+    for (const SubtargetFeatureKV &feature : info->getAllProcessorFeatures())
+      send(sink, state, feature.Key);
+}
+
 // Reads the bodies of only those functions whose place in the module is marked in `keep`.
 extern "C" LLVMModuleRef hloc_read_part(LLVMContextRef context, const char *bitcode, size_t length, const bool *keep) {
   auto module = getLazyBitcodeModule(MemoryBufferRef(StringRef(bitcode, length), ""), *unwrap(context));

@@ -42,11 +42,11 @@ pub fn run_module(
     source: Source,
     options: &Options,
     device: &Device,
-    inputs: &[Array],
+    inputs: Vec<Array>,
 ) -> Result<(EntryPoint, Vec<Array>)> {
     let library = Library::find(device.vendor, options.plugin.as_deref())?;
     let Portable { text, entry, layout } = Portable::new(source, options)?;
-    let results = Job::new(&library, device, &layout).run(Program::Module, text.as_bytes(), &entry, inputs)?;
+    let results = Job::new(&library, device, &layout).run(Program::Module, text.as_bytes(), &entry, &entry.accept(inputs)?)?;
     Ok((entry, results))
 }
 
@@ -92,7 +92,7 @@ impl Stored {
     }
 
     /// Runs in a child process, through `plugin` or the vendor's pinned one.
-    pub fn run_through_plugin(self, plugin: Option<&Path>, inputs: &[Array]) -> Result<(EntryPoint, Vec<Array>)> {
+    pub fn run_through_plugin(self, plugin: Option<&Path>, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>)> {
         let (bytes, device, description) = match self {
             Self::Vendor { bytes, device, description } => (bytes, device, *description),
             Self::Own(artifact) => {
@@ -117,7 +117,7 @@ impl Stored {
             machine.ensure_runs_here()?;
         }
         let job = Job::new(&library, &device, &description.layout);
-        let results = job.run(Program::Executable, &bytes, &description.entry, inputs)?;
+        let results = job.run(Program::Executable, &bytes, &description.entry, &description.entry.accept(inputs)?)?;
         Ok((description.entry, results))
     }
 }

@@ -53,7 +53,6 @@ impl Job {
     }
 
     pub fn run(mut self, kind: Program, program: &[u8], entry: &EntryPoint, inputs: &[Array]) -> Result<Vec<Array>> {
-        entry.check_inputs(inputs)?;
         let replicas = self.layout.parallelism.replicas;
         ensure!(
             replicas == 1,

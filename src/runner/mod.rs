@@ -58,7 +58,6 @@ pub fn ensure_can_run(machine: &Machine) -> Result<()> {
 /// `runner` is a program and its arguments.
 pub fn run(runner: &[String], artifact: &Artifact, inputs: &[Array]) -> Result<Vec<Array>> {
     let (machine, entry) = (&artifact.interface.machine, &artifact.interface.entries[0]);
-    entry.check_inputs(inputs)?;
     let workspace = Workspace::new()?;
     let mut command = Command::new(&runner[0]);
     command.args(&runner[1..]).args(link(artifact, workspace.path())?);

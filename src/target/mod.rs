@@ -1,5 +1,6 @@
 //! The machines that hloc generates code for: from `--target` and `--cpu` to what the passes and LLVM need.
 
+mod choice;
 pub(crate) mod features;
 
 use anyhow::{Result, bail, ensure};
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
 use crate::llvm::ffi;
+pub use choice::Choice;
 
 /// The triples that hloc lists and tests. Other spellings of them, and close relatives, are accepted too.
 pub const TRIPLES: [&str; 10] = [
@@ -52,7 +54,7 @@ impl Arch {
             "aarch64" | "arm64" => Self::Aarch64,
             "riscv64" => Self::Riscv64,
             "wasm32" => Self::Wasm32,
-            "thumbv7em" => Self::Thumb,
+            "thumbv7m" | "thumbv7em" | "thumbv8m.main" | "thumbv8.1m.main" => Self::Thumb,
             _ => return None,
         })
     }
@@ -80,7 +82,7 @@ impl Machine {
     pub fn new(target: Option<&str>, cpu: Option<&str>) -> Result<Self> {
         let (triple, arch, os) = parse_triple(target.unwrap_or(HOST_TRIPLE))?;
         ffi::initialize(arch);
-        let (baseline, baseline_tuning) = baseline(arch, os);
+        let (baseline, baseline_tuning) = baseline(&triple, arch, os);
         let (cpu, tuning) = match cpu.unwrap_or(if target.is_some() { baseline } else { "native" }) {
             "native" => {
                 ensure!(arch == Arch::host(), "`--cpu native` means this machine's CPU, which cannot run {triple}");
@@ -114,7 +116,7 @@ impl Machine {
     }
 
     pub fn baseline_cpu(&self) -> &'static str {
-        baseline(self.arch, self.os).0
+        baseline(&self.triple, self.arch, self.os).0
     }
 
     pub fn cpu_names(&self) -> Vec<String> {
@@ -155,7 +157,8 @@ impl Machine {
     pub fn has_fma(&self) -> bool {
         match self.arch {
             Arch::X86_64 => self.has("fma"),
-            Arch::Aarch64 | Arch::Riscv64 => true,
+            Arch::Aarch64 => self.has("fp-armv8"),
+            Arch::Riscv64 => true,
             Arch::Thumb => self.has("vfp4d16"),
             Arch::Wasm32 => false,
         }
@@ -191,7 +194,7 @@ impl Machine {
 }
 
 /// The CPU that every machine of a platform matches, and the features that its ABI takes for granted.
-fn baseline(arch: Arch, os: Os) -> (&'static str, &'static str) {
+fn baseline(triple: &str, arch: Arch, os: Os) -> (&'static str, &'static str) {
     match (arch, os) {
         (Arch::X86_64, Os::MacOs) => ("penryn", ""),
         (Arch::X86_64, _) => ("x86-64", ""),
@@ -199,6 +202,9 @@ fn baseline(arch: Arch, os: Os) -> (&'static str, &'static str) {
         (Arch::Aarch64, _) => ("generic", "+neon"),
         (Arch::Riscv64, _) => ("generic-rv64", "+m,+a,+f,+d,+c"),
         (Arch::Wasm32, _) => ("generic", "+simd128"),
+        (Arch::Thumb, _) if triple.starts_with("thumbv7m") => ("cortex-m3", ""),
+        (Arch::Thumb, _) if triple.starts_with("thumbv8m") => ("cortex-m33", ""),
+        (Arch::Thumb, _) if triple.starts_with("thumbv8.1m") => ("cortex-m55", ""),
         (Arch::Thumb, _) => ("cortex-m4", ""),
     }
 }

@@ -9,12 +9,15 @@ import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import hloc
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, mlir
 
 X = np.float32([0.5, -1.25, 2.0])
 PARAMETERS = {"w": np.float32([[2, 1, 0], [1, 3, 1], [0, 1, 4]]), "b": np.float32([1, 0, -1])}
@@ -80,6 +83,34 @@ class PackageTest(unittest.TestCase):
             hloc.compile(untraceable, X, grad=0)
         with self.assertRaisesRegex(TypeError, "would lose"):
             hloc.build(bumpy, X, output="unused.o", flags=["--grad", "0"])
+
+    def test_a_primitive_of_a_library_keeps_its_rule(self) -> None:
+        # Its lowering has no slope, and its rule forbids a tangent for the second operand.
+        def rule(operands: Any, tangents: Any) -> Any:
+            assert isinstance(tangents[1], ad.Zero), "no tangent is allowed here"
+            return primitive.bind(*operands), 3 * tangents[0]
+
+        primitive = Primitive("rounded_sum")
+        primitive.def_abstract_eval(lambda x, _: x)
+        mlir.register_lowering(primitive, mlir.lower_fun(lambda x, y: jnp.round(x + y), multiple_results=False))
+        ad.primitive_jvps[primitive] = rule
+        inner = jax.jit(lambda x, y: primitive.bind(x, lax.stop_gradient(y)))
+        for function in (lambda x, y: (inner(x, x) * y).sum(), lambda x, y: primitive.bind(x, y).sum()):
+            self.assert_same(hloc.compile(function, X, X, grad=0)(X, X), jax.jit(jax.value_and_grad(function))(X, X))
+        with self.assertRaisesRegex(hloc.Error, "rounded_sum.*no tangent is allowed"):
+            hloc.compile(lambda x: primitive.bind(x, x).sum(), X, grad=0)
+
+    def test_other_versions_of_jax_are_refused(self) -> None:
+        for version in ((0, 9, 2), (0, 13, 0)):
+            with mock.patch("jax.__version_info__", version), self.assertRaisesRegex(hloc.Error, "JAX 0.10 to 0.12"):
+                hloc.export(jnp.sin, X)
+
+    def test_no_input_is_narrowed(self) -> None:
+        for dtype, fitting, lossy in [(jnp.int4, 7, 100), (jnp.uint8, 255, -1), (jnp.bfloat16, 1.001, 1e300)]:
+            widen = hloc.compile(lambda x: x.astype(jnp.float32), jax.ShapeDtypeStruct((), dtype))
+            self.assertEqual(widen(fitting), round(fitting))
+            for wrong in (lossy, 1j):
+                self.assertRaisesRegex(TypeError, "cannot hold", widen, wrong)
 
     def test_the_header_keeps_names_and_unused_arguments(self) -> None:
         def predict(parameters: Any, unused: Any, features: Any) -> Any:

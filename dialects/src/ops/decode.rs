@@ -57,6 +57,7 @@ impl Op {
             reversal: reversal.unwrap_or(vec![0; sizes.len()]).into_iter().map(|flag| flag != 0).collect(),
             feature_groups: self.int_attr("feature_group_count").unwrap_or(1),
             batch_groups: self.int_attr("batch_group_count").unwrap_or(1),
+            precision: self.attr("precision_config"),
             dims,
         })
     }

@@ -157,7 +157,8 @@ impl Kind {
                     ("feature_group_count", Attr::int(conv.feature_groups)),
                     ("batch_group_count", Attr::int(conv.batch_groups)),
                 ];
-                own.into_iter().chain(window_attrs(&conv.window)).collect()
+                let precision = conv.precision.map(|precision| ("precision_config", precision));
+                own.into_iter().chain(window_attrs(&conv.window)).chain(precision).collect()
             }
             Kind::Sort { axis, stable } => vec![("dimension", index(axis)), ("is_stable", Attr::bool(*stable))],
             Kind::TopK { k } => vec![("k", Attr::int(*k))],

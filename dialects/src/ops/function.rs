@@ -1,7 +1,7 @@
 //! Modules, functions and calls.
 
 use super::{Builder, types_of};
-use crate::ir::{Attr, Block, Op, Region, Type, Value};
+use crate::ir::{Attr, Block, Literal, Loc, Op, Region, Type, Value};
 
 impl Op {
     /// The functions of a module.
@@ -25,6 +25,39 @@ impl Op {
     /// The argument and result types of a function.
     pub fn signature(self) -> (Vec<Type>, Vec<Type>) {
         self.attr("function_type").and_then(Attr::as_type).and_then(Type::as_function).unwrap_or_default()
+    }
+
+    /// An attribute of one of a function's arguments.
+    pub fn argument_attr(self, index: usize, name: &str) -> Option<Attr> {
+        self.attr("arg_attrs")?.as_array()?.get(index)?.get(name)
+    }
+
+    /// What the frontend calls each argument of a function.
+    pub fn argument_names(self) -> Vec<Option<&'static str>> {
+        let attrs = self.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
+        let stated = |argument: Value| attrs.get(argument.index())?.get("jax.arg_info")?.as_str();
+        self.body().arguments().into_iter().map(|argument| stated(argument).or_else(|| argument.loc().name())).collect()
+    }
+
+    /// Gives a function one more argument. [`update_signature`](Self::update_signature) must follow.
+    pub fn insert_argument(self, index: usize, ty: Type, loc: Loc, attrs: &[(&str, Attr)]) -> Value {
+        let list = self.attr("arg_attrs").and_then(Attr::as_array);
+        if let Some(mut list) = list.or_else(|| (!attrs.is_empty()).then(Vec::new)) {
+            list.resize(self.body().argument_count(), Attr::dictionary(&[]));
+            list.insert(index, Attr::dictionary(attrs));
+            self.set_attr("arg_attrs", Attr::array(&list));
+        }
+        self.body().insert_argument(index, ty, loc)
+    }
+
+    /// Replaces an argument of a function by a constant. Later arguments move down by one.
+    pub fn bind_argument(self, index: usize, value: Literal) {
+        self.body().argument(index).replace_uses_with(Builder::at_start(self.body(), self.loc()).constant(value));
+        self.body().erase_argument(index);
+        if let Some(mut attributes) = self.attr("arg_attrs").and_then(Attr::as_array) {
+            attributes.remove(index);
+            self.set_attr("arg_attrs", Attr::array(&attributes));
+        }
     }
 
     /// Sets a function's type from its body. Attribute lists whose length no longer fits are emptied.

@@ -4,7 +4,7 @@
 
 use super::elementwise::named_enum;
 use super::{BinaryOp, Direction, UnaryOp};
-use crate::ir::Literal;
+use crate::ir::{Attr, Literal};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -235,6 +235,8 @@ pub struct Convolution {
     pub reversal: Vec<bool>,
     pub feature_groups: i64,
     pub batch_groups: i64,
+    /// Its `precision_config`.
+    pub precision: Option<Attr>,
 }
 
 named_enum!(FftKind { Fft "FFT", Ifft "IFFT", Rfft "RFFT", Irfft "IRFFT", });

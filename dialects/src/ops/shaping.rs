@@ -134,6 +134,13 @@ impl Scatter {
             |axis: &usize| self.inserted_window_dims.contains(axis) || self.input_batching_dims.contains(axis);
         (0..input_rank).filter(|axis| !dropped(axis)).collect()
     }
+
+    /// The size of a window along each axis of the input. A window that does not fit whole is dropped whole.
+    pub fn window_sizes(&self, input_rank: usize, updates: &[i64]) -> Vec<i64> {
+        let mut sizes = vec![1; input_rank];
+        self.window_axes(input_rank).into_iter().zip(&self.update_window_dims).for_each(|(axis, &from)| sizes[axis] = updates[from]);
+        sizes
+    }
 }
 
 impl DotDims {

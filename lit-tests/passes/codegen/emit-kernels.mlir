@@ -1,9 +1,9 @@
 // RUN: hloc opt %s --fuse-loops --emit-kernels | FileCheck %s
 
 // Equal kernels share a function, and only the one that reads where it writes may reuse its operand's buffer.
-// CHECK: "hloc.launch"(%arg0) {callee = @[[NEGATE:[^,]*]], reusable = array<i64: 0, 0>, workspace
+// CHECK: "hloc.launch"(%arg0) {callee = @[[NEGATE:[^,]*]], hloc.reusable = array<i64: 0, 0>, hloc.workspace
 // CHECK: "hloc.launch"(%arg1) {callee = @[[NEGATE]],
-// CHECK: "hloc.launch"(%arg2) {callee = @loop_reverse_100.1, workspace
+// CHECK: "hloc.launch"(%arg2) {callee = @loop_reverse_100.1, hloc.workspace
 // CHECK: llvm.func internal @[[NEGATE]]
 // CHECK: llvm.fneg {{.*}} : vector<16xf32>
 // CHECK: llvm.fneg {{.*}} : vector<4xf32>

@@ -110,8 +110,10 @@ func.func private @xlogy(%x: !T) -> !T {
   return %y : !T
 }
 
-// Only in JAX's own function is this select a patch on the sign of zero.
-func.func private @sinc(%x: !T) -> !T {
+// Only after a range reduction is this select a patch on the sign of zero.
+func.func private @sinc(%given: !T) -> !T {
+  %whole = stablehlo.round_nearest_even %given : !T
+  %x = stablehlo.subtract %given, %whole : !T
   %zero = stablehlo.constant dense<0.0> : !T
   %nought = stablehlo.compare EQ, %x, %zero : (!T, !T) -> !B
   %y = stablehlo.select %nought, %zero, %x : !B, !T

@@ -139,8 +139,8 @@ fn emit(unit: &Rc<Unit>, kernel: Kernel) -> Result<Vec<(&'static str, Attr)>> {
             None
         });
     let frame = outcome.expect("the body has run")?;
-    let mut attrs = vec![("callee", Attr::symbol(&name)), ("workspace", Attr::int(frame.workspace_bytes.get()))];
-    for (name, pairs) in [("tied", frame.ties.take()), ("reusable", frame.reusable.take())] {
+    let mut attrs = vec![("callee", Attr::symbol(&name)), ("hloc.workspace", Attr::int(frame.workspace_bytes.get()))];
+    for (name, pairs) in [("hloc.tied", frame.ties.take()), ("hloc.reusable", frame.reusable.take())] {
         attrs.extend((!pairs.is_empty()).then(|| (name, Attr::ints(&pairs))));
     }
     if frame.inlining.get() == Inlining::Always {

@@ -8,7 +8,7 @@ use hloc_dialects::ops::gradient::{Derivative, DerivativeOp, JVP_RULE, Method, V
 use hloc_dialects::ops::{Builder, types_of};
 use hloc_dialects::{Error, Result, limits, refuse};
 use hloc_normalize::inline::{Functions, callee, functions_by_name, remove_dead_functions};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::activity::Activity;
 use crate::build::{STOP, pick};
@@ -31,6 +31,7 @@ pub struct Engine {
     pub enzyme: Enzyme,
     pub checkpoint: bool,
     functions: Functions,
+    known: FxHashMap<Op, Option<library::Known>>,
     level: usize,
     /// How many more ops may be inlined.
     budget: u64,
@@ -45,7 +46,7 @@ pub fn expand_derivatives(module: Op) -> Result<()> {
     }
     let functions = functions_by_name(module);
     let mut engine =
-        Engine { enzyme: Enzyme::default(), checkpoint, functions, level: 0, budget: 2 * limits::INLINED_OPS };
+        Engine { enzyme: Enzyme::default(), checkpoint, functions, known: FxHashMap::default(), level: 0, budget: 2 * limits::INLINED_OPS };
     let is_entry = |function: &Op| function.is_public() || function.symbol_name() == "main";
     let (mut pending, mut seen): (Vec<Op>, _) =
         (module.functions().into_iter().filter(is_entry).collect(), FxHashSet::default());
@@ -172,13 +173,10 @@ impl Engine {
                 _ if custom::is_marker(op) => custom::mark_composite(op, function)?,
                 _ if custom::has_rules(function) => vec![custom::mark_call(op, function)],
                 _ => {
+                    let known = *self.known.entry(function).or_insert_with(|| library::recognize(function, &self.functions));
                     let copy = Scope::new(&Builder::before(op), &[], |b, _| {
-                        library::inline_function(b, function, &op.operands())
+                        library::inline_function(b, function, known, &op.operands())
                     });
-                    if library::patches_zeros(function) {
-                        self.flatten(&copy)?;
-                        library::smooth_zeros(&copy);
-                    }
                     let made = body_ops(copy.block);
                     op.replace_with(&copy.splice(&Builder::before(op), &[]));
                     made
@@ -196,6 +194,7 @@ impl Engine {
         }
         derivatives.into_iter().rev().try_for_each(|op| self.expand(op))?;
         rewrites::align_magnitudes(scope.holder);
+        library::smooth_zeros(scope.holder);
         tidy(scope.block);
         rewrites::align_kinks(scope.holder);
         library::smooth_xlogy(scope.holder);

@@ -1,13 +1,15 @@
 //! The derivative flags. Each moves the body of `@main` into a private function and calls that through gradient ops.
 
+use hloc_common::names;
 use std::str::FromStr;
 
-use hloc_dialects::ir::{Attr, Op, Type, Value};
+use hloc_dialects::ir::{Attr, Literal, Op, Type, Value};
 use hloc_dialects::ops::gradient::{
     Derivative, DerivativeOp, JVP_RULE, Method, VJP_RULE, check_positions, differentiable_positions,
 };
 use hloc_dialects::ops::{Builder, types_of};
-use hloc_dialects::{Error, Result};
+use hloc_dialects::{Error, Result, keys};
+use hloc_normalize::arguments::ABSENT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flag {
@@ -34,57 +36,89 @@ impl Flag {
     }
 }
 
-/// The value of a derivative flag: `0,2`, `2-11` or `all`.
+/// The value of a derivative flag: `0,2`, `2-11`, `params` or `all`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Arguments {
-    /// Every float argument.
-    All,
-    /// Inclusive ranges.
-    Listed(Vec<(u32, u32)>),
+pub struct Arguments(pub String);
+
+/// `Some(Err)` for what looks like numbers but is no range.
+fn range(part: &str) -> Option<Result<(u32, u32), ()>> {
+    let (first, last) = part.split_once('-').unwrap_or((part, part));
+    let parsed = first.trim().parse().ok().zip(last.trim().parse().ok()).filter(|(first, last)| first <= last);
+    (!part.contains(|letter: char| letter.is_alphabetic() || letter == '_')).then(|| parsed.ok_or(()))
 }
 
 impl FromStr for Arguments {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let range = |part: &str| {
-            let (first, last) = part.split_once('-').unwrap_or((part, part));
-            Some((first.trim().parse().ok()?, last.trim().parse().ok()?)).filter(|(first, last)| first <= last)
-        };
-        match text.split(',').map(range).collect() {
-            _ if text == "all" => Ok(Self::All),
-            Some(ranges) => Ok(Self::Listed(ranges)),
-            None => Err("expected argument numbers such as 0,2 or 2-11, or 'all'".to_owned()),
+        match text.split(',').any(|part| range(part) == Some(Err(()))) {
+            true => Err("expected argument numbers such as 0,2 or 2-11, names, or 'all'".to_owned()),
+            false => Ok(Self(text.to_owned())),
         }
     }
 }
 
 impl Arguments {
-    /// The chosen positions, in their order. `floats` are those of the float arguments.
-    pub fn positions(&self, floats: Vec<usize>) -> Vec<usize> {
-        match self {
-            Self::All => floats,
-            // One more than could be right is enough to show what is wrong.
-            Self::Listed(ranges) => {
-                let listed = ranges.iter().flat_map(|&(first, last)| first as usize..=last as usize);
-                listed.take(floats.len() + 1).collect()
+    /// The chosen positions, in their order. A name chooses the floats under it, and `all` those that are `counted`.
+    fn resolve(&self, function: Op, counted: impl Fn(usize) -> bool) -> Result<Vec<usize>> {
+        let (inputs, located) = (function.signature().0, |message| Error::at(function.loc(), message));
+        let (floats, mut listed) = (differentiable_positions(&inputs), Vec::new());
+        for part in self.0.split(',') {
+            match range(part).and_then(Result::ok) {
+                _ if part == "all" => listed.extend(floats.iter().copied().filter(|&at| counted(at))),
+                // One more than could be right is enough to show what is wrong.
+                Some((first, last)) => listed.extend((first as usize..=last as usize).take(floats.len() + 1)),
+                None => {
+                    let named = names::select(&function.argument_names(), part).map_err(located)?;
+                    let has_float = named.iter().any(|at| floats.contains(at));
+                    listed.extend(named.into_iter().filter(|at| !has_float || floats.contains(at)));
+                }
             }
         }
-    }
-
-    fn resolve(&self, function: Op) -> Result<Vec<usize>> {
-        let inputs = function.signature().0;
-        let listed: Vec<i64> =
-            self.positions(differentiable_positions(&inputs)).into_iter().map(|at| at as i64).collect();
-        check_positions(&inputs, &listed, "argument", function.symbol_name())
-            .map_err(|message| Error::at(function.loc(), message))
+        let listed: Vec<i64> = listed.into_iter().map(|at| at as i64).collect();
+        check_positions(&inputs, &listed, "argument", function.symbol_name()).map_err(located)
     }
 }
 
+/// `wrap-derivative`. The arguments that `jax.export` dropped end here: they stay only if arrays are given for them.
+pub fn wrap_derivative(module: Op) -> Result<()> {
+    let Some(main) = module.function("main") else { return Ok(()) };
+    let request = match module.take(keys::DERIVATIVE).as_deref() {
+        Some([name, text]) => Flag::ALL.into_iter().find(|flag| flag.name() == name).zip(text.parse().ok()),
+        _ => None::<(Flag, Arguments)>,
+    };
+    let attrs = main.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
+    let mut absent: Vec<usize> = (0..attrs.len()).filter(|&at| attrs[at].get(ABSENT).is_some()).collect();
+    let seeds = match &request {
+        Some((Flag::Vjp, _)) => differentiable_positions(&main.signature().1).len(),
+        Some((Flag::Jvp | Flag::Hvp, arguments)) => arguments.resolve(main, |_| true)?.len(),
+        _ => 0,
+    };
+    let own = main.signature().0.len() - module.get(keys::LIFTED).map_or(0, |lifted| lifted.len());
+    match module.take(keys::GIVEN) {
+        Some(given) if given.len() >= own + seeds => absent.clear(),
+        None if !absent.is_empty() => tracing::warn!(
+            "`jax.export` dropped the unused arguments {absent:?}. Flags still count them, but the compiled function \
+             does not take them; `jax.jit(f, keep_unused=True)` keeps them"
+        ),
+        _ => {}
+    }
+    if let Some((flag, arguments)) = request {
+        let chosen = arguments.resolve(main, |at| !absent.contains(&at))?;
+        let renumbered = |&at: &usize| (!absent.contains(&at)).then(|| (at - absent.partition_point(|&gone| gone < at)) as i64);
+        module.set(keys::CHOSEN, chosen.iter().map(|at| renumbered(at).unwrap_or(-1)).collect());
+        wrap(module, flag, chosen)?;
+    }
+    for &at in absent.iter().rev() {
+        main.bind_argument(at, Literal::splat(&main.body().argument(at).shape(), 0.0));
+        main.update_signature();
+    }
+    Ok(())
+}
+
 /// Makes `@main` compute what `flag` asks for. Its shapes must be static and its tuples flattened.
-pub fn wrap(module: Op, flag: Flag, arguments: &Arguments) -> Result<()> {
+fn wrap(module: Op, flag: Flag, arguments: Vec<usize>) -> Result<()> {
     let main = hloc_normalize::rewrite::entry(module)?;
-    let arguments = arguments.resolve(main)?;
     let results = differentiated_results(main, flag)?;
     let primal = outline(module, main);
     let first =
@@ -123,11 +157,9 @@ pub fn wrap(module: Op, flag: Flag, arguments: &Arguments) -> Result<()> {
 fn name_results(main: Op, flag: Flag, first: &Derivative, value_count: usize) {
     let blank = Attr::dictionary(&[]);
     let mut attrs = main.attr("res_attrs").and_then(Attr::as_array).unwrap_or(vec![blank; value_count]);
-    let argument_attrs = main.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
+    let names = main.argument_names();
     let named = |prefix: &str, index: usize| {
-        let given = argument_attrs.get(index).and_then(|attrs| attrs.get("jax.arg_info")?.as_str());
-        let name = given.or_else(|| main.body().argument(index).loc().name());
-        name.map_or(blank, |name| Attr::dictionary(&[("jax.result_info", Attr::string(&format!("{prefix}_{name}")))]))
+        names[index].map_or(blank, |name| Attr::dictionary(&[("jax.result_info", Attr::string(&format!("{prefix}_{name}")))]))
     };
     let prefixes: &[&str] = match flag {
         Flag::Grad | Flag::Vjp => &["grad"],
@@ -186,14 +218,9 @@ fn outline(module: Op, main: Op) -> Op {
 
 /// Adds arguments at the end, but in front of the seed of `stablehlo.rng`, which stays last.
 fn add_inputs(main: Op, types: &[Type]) -> Vec<Value> {
-    let mut attrs = main.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
-    let has_seed = attrs.last().is_some_and(|attrs| attrs.get("hloc.seed").is_some());
-    let first = main.body().argument_count() - usize::from(has_seed);
-    if !attrs.is_empty() {
-        attrs.splice(first..first, types.iter().map(|_| Attr::dictionary(&[])));
-        main.set_attr("arg_attrs", Attr::array(&attrs));
-    }
-    types.iter().enumerate().map(|(index, &ty)| main.body().insert_argument(first + index, ty, main.loc())).collect()
+    let count = main.body().argument_count();
+    let first = count - usize::from(main.argument_attr(count.wrapping_sub(1), "hloc.seed").is_some());
+    types.iter().enumerate().map(|(index, &ty)| main.insert_argument(first + index, ty, main.loc(), &[])).collect()
 }
 
 #[cfg(test)]
@@ -202,9 +229,10 @@ mod tests {
 
     #[test]
     fn parses_argument_lists() {
-        assert_eq!("all".parse(), Ok(Arguments::All));
-        assert_eq!("0,2-4".parse(), Ok(Arguments::Listed(vec![(0, 0), (2, 4)])));
-        for bad in ["", "1,", "3-2", "-1", "x"] {
+        for good in ["all", "0,2-4", "params.w,3"] {
+            assert!(good.parse::<Arguments>().is_ok(), "{good}");
+        }
+        for bad in ["", "1,", "3-2", "-1"] {
             assert!(bad.parse::<Arguments>().is_err(), "{bad}");
         }
     }

@@ -9,7 +9,7 @@ mod newer_ops;
 pub mod precision;
 mod replica_groups;
 
-use hloc_dialects::ir::{Attr, Op};
+use hloc_dialects::ir::Op;
 use hloc_dialects::pass::Pass;
 use hloc_dialects::{Result, refuse};
 use hloc_normalize::{chlo, custom_call_refusal, inline, linalg, rewrite};
@@ -72,21 +72,9 @@ fn strip(module: Op) -> Result<()> {
     rewrite::remove_dead_ops(module);
     inline::remove_dead_functions(module)?;
     let is_private = |name: &str| ["hloc.", "enzyme", "gradient."].iter().any(|prefix| name.starts_with(prefix));
-    let without_private = |dictionary: Attr| {
-        let fields = dictionary.as_dictionary().unwrap_or_default();
-        Attr::dictionary(&fields.into_iter().filter(|(name, _)| !is_private(name)).collect::<Vec<_>>())
-    };
-    for op in module.walk() {
-        if !matches!(op.dialect(), "builtin" | "func" | "sdy" | "stablehlo") {
-            refuse!(op, "{} has no form in StableHLO", op.name());
-        }
-        for (name, value) in op.attrs() {
-            if is_private(name) {
-                op.remove_attr(name);
-            } else if let ("arg_attrs" | "res_attrs", Some(list)) = (name, value.as_array()) {
-                op.set_attr(name, Attr::array(&list.into_iter().map(without_private).collect::<Vec<_>>()));
-            }
-        }
+    hloc_dialects::keys::strip(module, is_private);
+    match module.walk().into_iter().find(|op| !matches!(op.dialect(), "builtin" | "func" | "sdy" | "stablehlo")) {
+        Some(op) => refuse!(op, "{} has no form in StableHLO", op.name()),
+        None => Ok(()),
     }
-    Ok(())
 }

@@ -1,18 +1,129 @@
-//! Changes the arguments of `@main` on request. They are numbered as callers see them: after [`flatten`].
+//! The passes that change the arguments of `@main` on request. Flags number them with tuples flattened, tokens left
+//! out, and those that `jax.export` dropped in their places.
 
-use hloc_dialects::ir::{Attr, DYNAMIC, Literal, Loc, Op, Type, Value};
+use hloc_common::names;
+use hloc_dialects::ir::{Attr, DYNAMIC, Element, Literal, Op, Shape, Type, Value};
+use hloc_dialects::keys::{self, Stored};
 use hloc_dialects::ops::Builder;
-use hloc_dialects::{Result, limits, refuse};
-use rustc_hash::FxHashMap;
+use hloc_dialects::{Error, Result, limits, refuse};
 
-use crate::inline;
-pub use crate::normalize::tuples::flatten_tuples as flatten;
+use crate::normalize::tuples::flatten_tuples;
 use crate::rewrite::entry;
 
-/// Smaller integer constants are taken for indices, not weights.
-const SMALLEST_INTEGER_WEIGHT: usize = 256;
+/// On an argument that is only there to be counted.
+pub const ABSENT: &str = "hloc.absent";
 
-pub fn argument(module: Op, index: usize) -> Result<Value> {
+pub fn number_arguments(module: Op) -> Result<()> {
+    let main = entry(module)?;
+    for dropped in module.take(keys::DROPPED).unwrap_or_default() {
+        let position = field::<i64>(dropped, "position").filter(|&at| at as usize <= main.body().argument_count());
+        let Some((position, ty)) = position.zip(dropped.get("type").and_then(Attr::as_type)) else {
+            refuse!(module, "'{}' must list a position and a type for each argument", keys::DROPPED.name)
+        };
+        main.insert_argument(position as usize, ty, hloc_dialects::ir::Loc::unknown(), &[(ABSENT, Attr::unit())]);
+        main.update_signature();
+    }
+    let is_asked = module.has(keys::SHAPES) || module.has(keys::BINDINGS) || module.has(keys::GIVEN);
+    if is_asked { flatten_tuples(module) } else { Ok(()) }
+}
+
+fn field<T: Stored>(request: Attr, name: &str) -> Option<T> {
+    T::load(request.get(name)?)
+}
+
+fn chosen(main: Op, request: Attr) -> Result<Vec<usize>> {
+    let wanted: String = field(request, "argument").unwrap_or_default();
+    names::select(&main.argument_names(), &wanted).map_err(|problem| Error::at(main.loc(), problem))
+}
+
+pub fn shape_arguments(module: Op) -> Result<()> {
+    for request in module.take(keys::SHAPES).unwrap_or_default() {
+        let dims: Vec<i64> = field(request, "dims").unwrap_or_default();
+        chosen(entry(module)?, request)?.into_iter().try_for_each(|index| fix_shape(module, index, &dims))?;
+    }
+    Ok(())
+}
+
+pub fn bind_arguments(module: Op) -> Result<()> {
+    let (main, mut bound) = (entry(module)?, std::collections::BTreeMap::new());
+    let names = main.argument_names();
+    for request in module.take(keys::BINDINGS).unwrap_or_default() {
+        let file: String = field(request, "file").unwrap_or_default();
+        let in_file = |problem: String| Error::at(main.loc(), format!("cannot bind {file}: {problem}"));
+        let values: Vec<Literal> = field(request, "values").unwrap_or_default();
+        let mut keys: Vec<String> = field(request, "keys").unwrap_or_default();
+        keys.resize(values.len(), String::new());
+        let mut expected = chosen(main, request)?;
+        if field::<String>(request, "argument").is_some_and(|text| text.trim().parse::<usize>().is_ok()) {
+            expected = (expected[0]..=usize::MAX).take(values.len()).collect();
+        }
+        let borrowed: Vec<Option<&str>> = keys.iter().map(|key| Some(&**key)).collect();
+        let places = names::arrange(&names, &borrowed, &expected).map_err(in_file)?;
+        if let Some(&missing) = expected.iter().find(|at| values.len() < expected.len() && !places.contains(at)) {
+            return Err(in_file(format!("it has no array for {}", label(&names, missing))));
+        }
+        for ((index, value), key) in places.into_iter().zip(values).zip(&keys) {
+            let ty = argument(module, index)?.ty();
+            let value = retyped(value, ty, request.get("opaque").is_some()).ok_or_else(|| {
+                let array = if key.is_empty() { "the array".to_owned() } else { format!("`{key}`") };
+                in_file(format!("{} is {ty}, but {array} is {}", label(&names, index), value.shape()))
+            })?;
+            fix_shape(module, index, &value.shape().dims)?;
+            if bound.insert(index, value).is_some() {
+                refuse!(main, "--bind names one argument twice: {}", label(&names, index));
+            }
+        }
+    }
+    bound.into_iter().rev().for_each(|(index, value)| main.bind_argument(index, value));
+    main.update_signature();
+    Ok(())
+}
+
+fn label(names: &names::Names, index: usize) -> String {
+    format!("argument {index}{}", names.get(index).copied().flatten().map_or(String::new(), |name| format!(" ({name})")))
+}
+
+/// Files have no name for some one-byte types. Those arrive as `ui8`, from a file that is marked `opaque`.
+fn retyped(value: Literal, ty: Type, is_opaque: bool) -> Option<Literal> {
+    let (shape, element) = (value.shape(), ty.element_type().as_element()?);
+    let is_small = element.bytes() == 1 && (element.is_float() || element.is_integer() && element.bits() < 8);
+    let is_byte = match shape.element {
+        Element::U8 => is_opaque || element.is_unsigned(),
+        other => other == Element::I8 && element.is_signed(),
+    };
+    match element == shape.element || element == Element::Index && shape.element == Element::I64 {
+        _ if !fits(ty, &shape.dims) => None,
+        true if element == shape.element => Some(value),
+        same => (same || is_small && is_byte).then(|| Literal::from_bytes(&Shape { element, ..shape }, &value.bytes())),
+    }
+}
+
+fn fits(ty: Type, dims: &[i64]) -> bool {
+    let agree = |stated: Vec<i64>| {
+        stated.len() == dims.len() && stated.iter().zip(dims).all(|(&stated, &size)| stated == size || stated == DYNAMIC)
+    };
+    ty.is_tensor() && ty.dims().is_none_or(agree)
+}
+
+/// The shapes that are still open are those of the arrays that will be passed.
+pub fn shape_like_inputs(module: Op) -> Result<()> {
+    let (main, given) = (entry(module)?, module.get(keys::GIVEN).unwrap_or_default());
+    let is_open = |argument: &Value| argument.ty().is_tensor() && !argument.ty().shape().is_some_and(|x| x.is_static());
+    let arguments = main.body().arguments();
+    if !arguments.iter().any(is_open) {
+        return Ok(());
+    }
+    let keys: Vec<Option<&str>> = given.iter().map(|array| array.get("key")?.as_str()).collect();
+    let is_passed = |&at: &usize| given.len() >= arguments.len() || main.argument_attr(at, ABSENT).is_none();
+    let expected: Vec<usize> = (0..).filter(is_passed).take(given.len()).collect();
+    let places = names::arrange(&main.argument_names(), &keys, &expected).map_err(|problem| Error::at(main.loc(), problem))?;
+    for (index, &array) in places.into_iter().zip(&given).filter(|&(index, _)| arguments.get(index).is_some_and(is_open)) {
+        fix_shape(module, index, &field::<Vec<i64>>(array, "dims").unwrap_or_default())?;
+    }
+    Ok(())
+}
+
+fn argument(module: Op, index: usize) -> Result<Value> {
     let main = entry(module)?;
     match main.body().arguments().get(index) {
         Some(&argument) => Ok(argument),
@@ -21,13 +132,9 @@ pub fn argument(module: Op, index: usize) -> Result<Value> {
 }
 
 /// Gives an argument these dimensions, which must agree with the sizes that it states.
-pub fn fix_shape(module: Op, index: usize, dims: &[i64]) -> Result<()> {
+fn fix_shape(module: Op, index: usize, dims: &[i64]) -> Result<()> {
     let (main, argument) = (entry(module)?, argument(module, index)?);
-    let fits = |stated: Vec<i64>| {
-        stated.len() == dims.len()
-            && stated.iter().zip(dims).all(|(&stated, &size)| stated == size || stated == DYNAMIC)
-    };
-    if !argument.ty().is_tensor() || !argument.ty().dims().is_none_or(fits) {
+    if !fits(argument.ty(), dims) {
         refuse!(main, "argument {index} is {}, so its dimensions cannot be {dims:?}", argument.ty());
     }
     let ty = Type::tensor(dims, argument.ty().element_type(), None);
@@ -43,53 +150,4 @@ pub fn fix_shape(module: Op, index: usize, dims: &[i64]) -> Result<()> {
         main.update_signature();
     }
     Ok(())
-}
-
-/// Replaces an argument by a constant of its type. Later arguments move down by one.
-pub fn bind(module: Op, index: usize, value: Literal) -> Result<()> {
-    let (main, argument) = (entry(module)?, argument(module, index)?);
-    if argument.ty() != value.shape().ty() {
-        refuse!(main, "argument {index} is {}, but the array bound to it is {}", argument.ty(), value.shape());
-    }
-    argument.replace_uses_with(Builder::at_start(main.body(), main.loc()).constant(value));
-    main.body().erase_argument(index);
-    if let Some(mut attributes) = main.attr("arg_attrs").and_then(Attr::as_array) {
-        attributes.remove(index);
-        main.set_attr("arg_attrs", Attr::array(&attributes));
-    }
-    main.update_signature();
-    Ok(())
-}
-
-fn weight(op: Op) -> Option<Literal> {
-    let literal = op.results().first()?.literal().filter(|literal| literal.count() > 1 && !literal.is_splat())?;
-    (literal.element().real().is_float() || literal.count() >= SMALLEST_INTEGER_WEIGHT).then_some(literal)
-}
-
-/// Turns the weights of a normalized module into last arguments, and gives their values. Equal weights become one.
-pub fn lift_constants(module: Op) -> Result<Vec<Literal>> {
-    let main = entry(module)?;
-    let has_weights = |function: Op| function != main && function.walk().into_iter().any(|op| weight(op).is_some());
-    if module.functions().into_iter().any(has_weights) {
-        let functions = inline::functions_by_name(module);
-        inline::check_growth(main, &functions)?;
-        inline::inline_where(main, &functions, |op| op.name() == "func.call")?;
-        inline::remove_dead_functions(module)?;
-    }
-    let (mut lifted, mut arguments) = (Vec::new(), FxHashMap::default());
-    for op in main.walk() {
-        let Some(literal) = weight(op) else { continue };
-        let argument = *arguments.entry(literal).or_insert_with(|| {
-            let loc = Loc::named(&format!("weight_{}", lifted.len()), op.loc());
-            lifted.push(literal);
-            main.body().add_argument(literal.shape().ty(), loc)
-        });
-        op.replace_with(&[argument]);
-    }
-    if let Some(mut attributes) = main.attr("arg_attrs").and_then(Attr::as_array) {
-        attributes.resize(main.body().argument_count(), Attr::dictionary(&[]));
-        main.set_attr("arg_attrs", Attr::array(&attributes));
-    }
-    main.update_signature();
-    Ok(lifted)
 }

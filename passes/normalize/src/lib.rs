@@ -3,8 +3,10 @@
 
 pub mod arguments;
 pub mod chlo;
+pub mod entry;
 pub mod inline;
 mod legalize;
+mod lift;
 pub mod linalg;
 mod math;
 mod normalize;
@@ -26,11 +28,21 @@ const fn pass(name: &'static str, summary: &'static str, run: fn(Op) -> Result<(
     Pass { name, summary, run }
 }
 
+/// What the command's flags ask of the entry function. These passes read their requests from the module.
+pub const PREPARE: &[Pass] = &[
+    pass("select-entry", "Make the chosen function @main, and drop what it cannot reach", entry::select_entry),
+    pass("number-arguments", "Lay the arguments out as flags number them", arguments::number_arguments),
+    pass("shape-arguments", "Apply --shape", arguments::shape_arguments),
+    pass("bind-arguments", "Apply --bind", arguments::bind_arguments),
+    pass("shape-like-inputs", "Take open shapes from the arrays that will be passed", arguments::shape_like_inputs),
+];
+
 pub const NORMALIZE: &[Pass] = &[
     pass("refuse-unknown-types", "Refuse unknown types, infeed and outfeed", support::refuse_unknown_types),
     pass("remove-shardings", "Remove Shardy's ops and attributes", normalize::shardings::remove_shardings),
     pass("flatten-tuples", "Replace tuples by their members, and drop tokens", normalize::tuples::flatten_tuples),
     pass("expand-composites", "Turn composites into known ops or calls", normalize::composites::expand_composites),
+    pass("lift-constants", "Apply --lift-constants", lift::lift_constants),
     pass("fix-shapes", "Make shapes static, and lower dynamic and upstream ops", normalize::shapes::fix_shapes),
     pass("expand-shorthands", "Expand batch norm, map and deprecated ops", normalize::shorthands::expand_shorthands),
     pass(
@@ -38,6 +50,7 @@ pub const NORMALIZE: &[Pass] = &[
         "Replace the custom calls that stand for ops",
         normalize::custom_calls::expand_custom_calls,
     ),
+    pass("meet-precision", "Spell out dot algorithms and accuracies", normalize::precision::meet_precision),
     linalg::NAME,
     pass("remove-dead-functions", "Remove the functions that nothing reaches", inline::remove_dead_functions),
 ];

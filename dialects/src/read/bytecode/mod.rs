@@ -35,8 +35,11 @@ pub fn recognizes(bytes: &[u8]) -> bool {
 /// The module, not yet verified.
 pub fn read(name: &str, bytes: &[u8]) -> Result<Op> {
     let read = || {
-        let bytes = if bytes.starts_with(MAGIC) { bytes } else { exported::module(bytes)? };
-        operations::read_module(name, &file::File::parse(bytes)?)
+        if bytes.starts_with(MAGIC) {
+            return operations::read_module(name, &file::File::parse(bytes)?);
+        }
+        let module = operations::read_module(name, &file::File::parse(exported::module(bytes)?)?)?;
+        exported::note_dropped_arguments(bytes, module).map(|()| module)
     };
     read().map_err(|error| Error { message: format!("cannot read {name}: {}", error.message), ..error })
 }

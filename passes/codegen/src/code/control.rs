@@ -104,7 +104,8 @@ impl Code {
         let threaded = |b: &Code| {
             let fields = b.advance(pool, 2, word);
             let (context, run) = (b.load_raw(fields, pointer), b.load_raw(b.advance(fields, 1, pointer), pointer));
-            b.call_pointer(run, &[context, b.trunc(tasks, word), b.address_of(&name), closure], None);
+            let [task, argument] = b.in_this_mode(&name, closure);
+            b.call_pointer(run, &[context, b.trunc(tasks, word), task, argument], None);
             Vec::new()
         };
         let alone = |b: &Code| b.call(&name, &[closure, b.int(0, word)], None).into_iter().collect();

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod control;
+mod float_mode;
 mod memory;
 mod unit;
 mod vector;

@@ -17,7 +17,7 @@ pub struct Write {
     pub address: Index,
     /// One for each of the output's results.
     pub values: Vec<NodeId>,
-    /// Whether a scatter's address is inside its target.
+    /// Whether a scatter's window is inside its target.
     pub valid: Option<NodeId>,
 }
 
@@ -91,13 +91,13 @@ fn scattered(elements: &mut Elements, op: Op, scatter: &Scatter, at: &[Index]) -
     for (&axis, &indices_axis) in scatter.input_batching_dims.iter().zip(&scatter.scatter_indices_batching_dims) {
         to[axis] = batch[indices_axis - usize::from(indices_axis > scatter.index_vector_dim)].clone();
     }
+    let sizes = scatter.window_sizes(whole.len(), &op.operand(targets + 1).dims());
     let mut valid = elements.graph.truth(!whole.contains(&0));
     for (component, &axis) in scatter.scatter_dims_to_operand_dims.iter().enumerate() {
         let start = elements.start_component(op.operand(targets), &batch, scatter.index_vector_dim, component);
-        // Clamped just far enough out that no element of the window comes inside.
         let start = elements.graph.clamped(start, -whole[axis], whole[axis]);
+        let inside = elements.graph.inside(&start, whole[axis] - sizes[axis] + 1);
         to[axis] = elements.graph.add(&to[axis], &start);
-        let inside = elements.graph.inside(&to[axis], whole[axis]);
         valid = elements.graph.both(valid, inside);
     }
     let values = (0..targets).map(|target| elements.of(op.operand(targets + 1 + target), at)).collect();

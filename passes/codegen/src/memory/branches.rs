@@ -50,7 +50,7 @@ pub(super) fn hand_over_buffers(op: Op, is_spent: impl Fn(Value) -> bool) -> Op 
     }
     let regions: Vec<_> = op.regions().into_iter().map(|region| region.take()).collect();
     let branch =
-        Builder::before(op).op("hloc.branch", &operands, &op.result_types(), &[("tied", Attr::ints(&tied))], &regions);
+        Builder::before(op).op("hloc.branch", &operands, &op.result_types(), &[("hloc.tied", Attr::ints(&tied))], &regions);
     op.replace_with(&branch.results());
     branch
 }

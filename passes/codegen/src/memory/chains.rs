@@ -19,7 +19,7 @@ pub struct Chain {
 /// Whether the op that makes `result` may write it over `old`.
 pub fn may_overwrite(result: Value, old: Value) -> bool {
     let Some(op) = result.defining_op() else { return false };
-    let reusable = pairs(op, "reusable");
+    let reusable = pairs(op, "hloc.reusable");
     let mut readers = (0..op.operand_count()).filter(|&operand| base(op.operand(operand)) == old).peekable();
     readers.peek().is_some() && readers.all(|operand| reusable.contains(&(result.index(), operand)))
 }

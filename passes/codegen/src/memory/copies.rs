@@ -49,11 +49,11 @@ fn separate(block: Block) {
 }
 
 pub(super) fn copy_before(op: Op, value: Value) -> Value {
-    Builder::before(op).op("hloc.copy", &[value], &[value.ty()], &[("reusable", Attr::ints(&[0, 0]))], &[]).result(0)
+    Builder::before(op).op("hloc.copy", &[value], &[value.ty()], &[("hloc.reusable", Attr::ints(&[0, 0]))], &[]).result(0)
 }
 
 fn copies_large_carry(op: Op) -> bool {
-    if op.name() != "stablehlo.while" || op.int_attr("trips").is_none_or(|trips| trips < 4) || op.walk().len() > 200 {
+    if op.name() != "stablehlo.while" || op.int_attr("hloc.trips").is_none_or(|trips| trips < 4) || op.walk().len() > 200 {
         return false;
     }
     let body = op.region(1).block();
@@ -62,9 +62,9 @@ fn copies_large_carry(op: Op) -> bool {
 
 fn double_body(op: Op) {
     let body = op.region(1).block();
-    if op.int_attr("trips").is_some_and(|trips| trips % 2 == 1) {
+    if op.int_attr("hloc.trips").is_some_and(|trips| trips % 2 == 1) {
         op.set_operands(&Builder::before(op).inline(body, &op.operands()));
     }
     body.terminator().set_operands(&Builder::before(body.terminator()).inline(body, &body.returned()));
-    op.remove_attr("trips");
+    op.remove_attr("hloc.trips");
 }

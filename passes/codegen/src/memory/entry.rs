@@ -23,7 +23,7 @@ pub fn emit_entry(module: Op) -> Result<()> {
     let main = main_function(module)?;
     for op in main.walk().into_iter().skip(1) {
         let needs_place = matches!(op.name(), "hloc.launch" | "hloc.copy" | "hloc.branch" | "stablehlo.while");
-        if needs_place && op.result_count() > 0 && op.attr("places").is_none() {
+        if needs_place && op.result_count() > 0 && op.attr("hloc.places").is_none() {
             refuse!(op, "the results of {} have no place yet; run plan-scratch first", op.name());
         } else if !needs_place && !matches!(op.kind(), Kind::Constant(_) | Kind::Reshape | Kind::Return) {
             refuse!(op, "cannot generate code for {}", op.name());
@@ -58,7 +58,7 @@ fn place_of(value: Value) -> Option<Place> {
     if value.defining_op().is_none() && owner.name() == "hloc.branch" {
         return place_of(owner.operand(value.index() + 1));
     }
-    Place::from_attr(*owner.attr("places")?.as_array()?.get(value.index())?)
+    Place::from_attr(*owner.attr("hloc.places")?.as_array()?.get(value.index())?)
 }
 
 fn touches_stack(op: Op) -> bool {
@@ -107,7 +107,7 @@ impl Entry<'_> {
         match op.kind() {
             Kind::Other("hloc.launch") => {
                 let buffers = op.operands().into_iter().chain(op.results()).map(|value| self.pointer(b, value).address);
-                let workspace = op.attr("workspace_place").and_then(Place::from_attr);
+                let workspace = op.attr("hloc.workspace_place").and_then(Place::from_attr);
                 let workspace = workspace.map_or(self.arguments[2], |place| self.address(b, place));
                 let callee = op.attr("callee").and_then(Attr::as_symbol).unwrap_or_default();
                 b.call(callee, &buffers.chain([workspace, self.arguments[3]]).collect::<Vec<_>>(), None);

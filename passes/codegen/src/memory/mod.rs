@@ -74,7 +74,7 @@ fn ties(op: Op) -> Vec<(usize, usize)> {
     if op.name() == "stablehlo.while" {
         (0..op.result_count()).map(|carry| (carry, carry)).collect()
     } else {
-        pairs(op, "tied")
+        pairs(op, "hloc.tied")
     }
 }
 

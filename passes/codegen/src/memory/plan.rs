@@ -56,10 +56,10 @@ pub fn plan_scratch(module: Op) -> Result<()> {
             .map(|&id| places[id].attr())
             .collect();
         if !own.is_empty() {
-            op.set_attr("places", Attr::array(&own));
+            op.set_attr("hloc.places", Attr::array(&own));
         }
     }
-    planner.workspaces.iter().for_each(|&(op, id)| op.set_attr("workspace_place", places[id].attr()));
+    planner.workspaces.iter().for_each(|&(op, id)| op.set_attr("hloc.workspace_place", places[id].attr()));
     module.set_attr("hloc.scratch_bytes", Attr::int(bytes));
     Ok(())
 }
@@ -137,7 +137,7 @@ impl Planner {
             };
             self.plan_block(block, &destinations, in_loop || is_loop);
         }
-        if let Some(bytes) = op.int_attr("workspace").filter(|&bytes| bytes > 0) {
+        if let Some(bytes) = op.int_attr("hloc.workspace").filter(|&bytes| bytes > 0) {
             let id = self.add(Buffer::workspace(bytes, start));
             self.workspaces.push((op, id));
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::counting::exact_trips;
 use super::loop_body;
 use super::ranges::{Range, stride};
-use crate::build::{is_zero, made_by, other_axes};
+use crate::build::{Build, is_zero, made_by, other_axes};
 use crate::scope::also_return;
 
 /// The update that is the only use of a carry, if no two trips write the same element.
@@ -51,15 +51,20 @@ pub fn sum_inside(op: Op) -> bool {
     }
     let term = b.sum(rows[&sum.operand(0)], &axes);
 
-    // Adding many terms one by one loses digits that a reduction keeps, so the sum is carried in a wide type.
-    let wide = term.shape().with_element(Element::F64);
-    let carries: Vec<Value> = op.blocks().into_iter().map(|block| block.add_argument(wide.ty(), op.loc())).collect();
-    also_return(body, &[b.add(carries[1], b.convert(term, wide.element))]);
+    // Adding many terms one by one loses digits that a reduction keeps, so the rounding errors are summed too.
+    let wide = term.shape().with_element(if term.element().bits() < 32 { Element::F32 } else { term.element() });
+    let carry = || op.blocks().into_iter().map(|block| block.add_argument(wide.ty(), op.loc())).collect::<Vec<_>>()[1];
+    let (so_far, errors, addend) = (carry(), carry(), b.convert(term, wide.element));
+    let next = b.add(so_far, addend);
+    let [before, added, after] = [so_far, addend, next].map(|x| b.stop(x));
+    let taken = b.sub(after, before);
+    also_return(body, &[next, b.add(errors, b.add(b.sub(before, b.sub(after, taken)), b.sub(added, taken)))]);
     let b = Builder::before(op);
-    let operands = [op.operands(), vec![b.full(&wide, 0.0)]].concat();
+    let operands = [op.operands(), vec![b.full(&wide, 0.0); 2]].concat();
     let regions: Vec<_> = op.regions().into_iter().map(|region| region.take()).collect();
     let mut results = b.op(op.name(), &operands, &types_of(&operands), &op.attrs(), &regions).results();
-    let total = results.pop().expect("appended above");
+    let [total, errors] = results.split_off(op.result_count())[..] else { unreachable!("appended above") };
+    let total = b.add(total, b.masked(b.eq(errors, errors), errors));
     sum.replace_with(&[b.convert(total, term.element())]);
     op.replace_with(&results);
     true

@@ -36,9 +36,7 @@ pub fn polished(b: &Builder, op: Op, operands: &[Value]) -> Option<Value> {
             let axes: Vec<usize> =
                 reversed.map(|(&axis, _)| axis).filter(|&axis| operands[1].dims()[axis] > 1).collect();
             conv.reversal.fill(false);
-            let copy = b.create(&Kind::Convolution(conv), &[x, b.reverse(operands[1], &axes)], &op.result_types(), &[]);
-            op.attr("precision_config").into_iter().for_each(|value| copy.set_attr("precision_config", value));
-            Some(copy.result(0))
+            Some(b.value(&Kind::Convolution(conv), &[x, b.reverse(operands[1], &axes)], &op.result(0).shape()))
         }
         _ => None,
     }

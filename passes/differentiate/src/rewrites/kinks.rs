@@ -49,23 +49,52 @@ pub fn align_magnitudes(root: Op) {
     }
 }
 
-/// CELU is `max(x, 0) + a expm1(min(x, 0) / a)`. Neither part has a slope at zero, so the second is given one.
-fn align_exponential_units(root: Op) {
-    let other_than_zero = |op: Op| (0..2).find(|&side| is_zero(op.operand(side))).map(|side| op.operand(1 - side));
+/// Leaky ReLU is `max(x, 0) + a min(x, 0)`, and ELU and CELU have an exponential inside or around the `min`. Neither
+/// part has a slope at zero, so the second is given one, as PyTorch does.
+fn align_rectifiers(root: Op) {
     for min in root.walk().into_iter().filter(|op| op.name() == "stablehlo.minimum") {
-        let Some(x) = other_than_zero(min).filter(|x| x.element().is_float()) else { continue };
-        let is_rectifier = |at: Use| at.op.name() == "stablehlo.maximum" && other_than_zero(at.op) == Some(x);
-        let scaled = min.result(0).sole_user().filter(|&op| has_constant(op) && op.result_count() == 1);
-        let user = scaled.unwrap_or(min).result(0).sole_user().map(Op::kind);
-        if matches!(user, Some(Kind::Unary(UnaryOp::Exp | UnaryOp::Expm1))) && x.uses().into_iter().any(is_rectifier) {
+        let Some(part) = other_than_zero(min).filter(|x| x.element().is_float()) else { continue };
+        let (mut term, mut is_joined) = (min.result(0), false);
+        for _ in 0..=REACH {
+            let Some(user) = term.sole_user().filter(|user| user.kind().is_elementwise()) else { break };
+            let sibling = user.operands().into_iter().find(|&other| other != term);
+            is_joined |= matches!(user.kind(), Kind::Binary(BinaryOp::Add | BinaryOp::Sub))
+                && sibling.is_some_and(|sibling| rectified(sibling, REACH).is_some_and(|x| follows(part, x, REACH + 1)));
+            term = user.result(0);
+        }
+        if is_joined {
             let b = Builder::before(min);
-            min.replace_with(&[b.select(b.gt(x, b.zeros(x)), b.zeros(x), x)]);
+            min.replace_with(&[b.select(b.gt(part, b.zeros(part)), b.zeros(part), part)]);
         }
     }
 }
 
+fn other_than_zero(op: Op) -> Option<Value> {
+    (0..2).find(|&side| is_zero(op.operand(side))).map(|side| op.operand(1 - side))
+}
+
+/// The `x` of a multiple of `max(x, 0)`.
+fn rectified(term: Value, reach: usize) -> Option<Value> {
+    let op = term.defining_op().filter(|_| reach > 0)?;
+    match op.kind() {
+        Kind::Binary(BinaryOp::Max) => other_than_zero(op),
+        Kind::Binary(BinaryOp::Mul) => op.operands().into_iter().find_map(|factor| rectified(factor, reach - 1)),
+        _ => None,
+    }
+}
+
+/// Whether `value` is `x`, or comes from it through exponentials and constants.
+fn follows(value: Value, x: Value, reach: usize) -> bool {
+    let is_step = |op: &Op| match op.kind() {
+        Kind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div) => has_constant(*op),
+        kind => matches!(kind, Kind::Unary(UnaryOp::Exp | UnaryOp::Expm1)),
+    };
+    let step = value.defining_op().filter(|op| reach > 0 && is_step(op));
+    value == x || step.is_some_and(|op| op.operands().into_iter().any(|operand| follows(operand, x, reach - 1)))
+}
+
 pub fn align_kinks(root: Op) {
-    align_exponential_units(root);
+    align_rectifiers(root);
     for abs in root.walk().into_iter().filter(|op| op.name() == "stablehlo.abs" && op.operand(0).element().is_float()) {
         for first in abs.result(0).uses() {
             let difference = abs.operand(0);

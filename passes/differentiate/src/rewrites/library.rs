@@ -1,45 +1,83 @@
-//! JAX's own functions whose erased rules differ from the derivative of what is left.
+//! Library functions whose erased rules differ from the derivative of what is left.
 //!
-//! Structure alone cannot tell these from code whose author wants just what it says, such as `where(w != 0, w, 0)`, so
-//! the function's name is asked too. A name only permits a rewrite that keeps every value and gives the mathematical
-//! derivative, so another function of the same name comes to no harm.
+//! Those that work on a float's bits are known by what they compute, never by their names. Each rule also compares
+//! values at run time, so it holds only where the function is the one that it was taken for.
 
-use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::ops::{Builder, Direction, Kind, UnaryOp};
+use hloc_normalize::inline::Functions;
 
+use super::probe;
 use crate::build::{Build, is_zero, made_by};
-use crate::scope::{Scope, body_ops};
 
-/// Without the number with which JAX tells copies apart.
-fn stem(function: Op) -> &'static str {
-    let name = function.symbol_name();
-    name.rsplit_once('_').filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(name, |(stem, _)| stem)
+#[derive(Clone, Copy, Debug)]
+pub enum Known {
+    Ldexp,
+    Frexp,
+    Lgamma,
+    Digamma,
+}
+
+/// Points in every range in which such functions change their formula.
+const POINTS: [f64; 14] = [2.71, 0.37, 0.93, 1.21, 1.83, 4.4, 7.9, 13.3, 97.1, 2345.6, 1e-3, -0.61, -3.27, -21.8];
+
+/// Which of these `function` is, to the precision of its type.
+pub fn recognize(function: Op, functions: &Functions) -> Option<Known> {
+    let (inputs, outputs) = function.signature();
+    let element = |index: usize| inputs.get(index)?.shape().map(|shape| shape.element);
+    let float = element(0).filter(|element| element.is_float() && outputs.first() == inputs.first())?;
+    let works_on_bits = || {
+        let reached = hloc_dialects::read::reachable(function.root(), &[function]);
+        reached.into_iter().flat_map(Op::walk).any(|op| op.kind() == Kind::BitcastConvert)
+    };
+    let candidates: &[Known] = match (inputs.len(), outputs.len()) {
+        (2, 1) if element(1).is_some_and(Element::is_signed) => &[Known::Ldexp],
+        (1, 2) => &[Known::Frexp],
+        // JAX leaves out unused results, and may build a constant exponent in.
+        (1, 1) => &[Known::Lgamma, Known::Digamma, Known::Frexp, Known::Ldexp],
+        _ => return None,
+    };
+    let epsilon = float.decode(float.encode(1.0) + 1) - 1.0;
+    let holds = |known: Known, (index, point): (usize, f64)| {
+        let (x, exponent) = (float.decode(float.encode(point)), index as i32 % 7 - 3);
+        let Some(y) = probe::run(function, &[x, exponent.into()], functions) else { return false };
+        let is_near = |wanted: f64| (y[0] - wanted).abs() <= (16.0 * epsilon).max(1e-12) * (1.0 + wanted.abs());
+        match known {
+            Known::Ldexp => probe::run(function, &[1.0, exponent.into()], functions).is_some_and(|one| one[0] != 0.0 && y[0] == x * one[0]),
+            Known::Frexp => y[0] == x / (x.abs().log2().floor() + 1.0).exp2(),
+            Known::Lgamma => is_near(gamma_functions(x).0),
+            Known::Digamma => is_near(gamma_functions(x).1),
+        }
+    };
+    let found = candidates.iter().copied().find(|&known| POINTS.into_iter().enumerate().all(|at| holds(known, at)));
+    found.filter(|_| works_on_bits()).inspect(|known| tracing::debug!("    @{} is {known:?}", function.symbol_name()))
+}
+
+/// `lgamma` and `digamma`: Stirling's series far to the right, and the recurrence back.
+fn gamma_functions(x: f64) -> (f64, f64) {
+    let steps = (0..(40.0 - x).max(0.0) as i32).map(|step| x + f64::from(step));
+    let z = x + steps.len() as f64;
+    let r = 1.0 / (z * z);
+    let log = (z - 0.5) * z.ln() - z + std::f64::consts::TAU.ln() / 2.0 + (1.0 / 12.0 - r * (1.0 / 360.0 - r / 1260.0)) / z;
+    let slope = z.ln() - 0.5 / z - r * (1.0 / 12.0 - r * (1.0 / 120.0 - r / 252.0));
+    steps.fold((log, slope), |(log, slope), at| (log - at.abs().ln(), slope - 1.0 / at))
 }
 
 /// Copies the body of `function` to `b`, and gives its results.
-pub fn inline_function(b: &Builder, function: Op, arguments: &[Value]) -> Vec<Value> {
+pub fn inline_function(b: &Builder, function: Op, known: Option<Known>, arguments: &[Value]) -> Vec<Value> {
     let copy = |arguments: &[Value]| b.inline(function.body(), arguments);
-    let (inputs, outputs) = function.signature();
-    let works_on_bits = || body_ops(function.body()).iter().any(|op| op.name() == "stablehlo.bitcast_convert");
-    let is_like_x = |x: Value| x.element().is_float() && outputs.first() == inputs.first() && works_on_bits();
-    match (stem(function), arguments) {
-        ("ldexp", &[x, exponent]) if is_like_x(x) && exponent.element().is_integer() && outputs.len() == 1 => {
-            let factor = copy(&[b.like(x, 1.0), exponent])[0];
-            vec![as_multiple(b, copy(&[b.stop(x), exponent])[0], x, factor)]
+    let Some((known, x)) = known.zip(arguments.first().copied()) else { return copy(arguments) };
+    let mut results = copy(&[&[b.stop(x)], &arguments[1..]].concat());
+    results[0] = match known {
+        Known::Ldexp => as_multiple(b, results[0], x, copy(&[&[b.like(x, 1.0)], &arguments[1..]].concat())[0]),
+        Known::Frexp => {
+            let factor = b.select(b.eq(x, b.zeros(x)), b.like(x, 1.0), b.div(results[0], b.stop(x)));
+            as_multiple(b, results[0], x, factor)
         }
-        ("frexp", &[x]) if is_like_x(x) => {
-            let mut results = copy(&[b.stop(x)]);
-            let is_nought = b.eq(x, b.zeros(x));
-            let factor = b.select(is_nought, b.like(x, 1.0), b.div(results[0], b.stop(x)));
-            results[0] = as_multiple(b, results[0], x, factor);
-            results
-        }
-        (name @ ("lgamma_impl" | "digamma_impl"), &[x]) if is_like_x(x) && outputs.len() == 1 => {
-            let known = b.chlo(if name == "lgamma_impl" { "chlo.lgamma" } else { "chlo.digamma" }, &[x]);
-            vec![with_slope_of(b, copy(&[b.stop(x)])[0], known, x)]
-        }
-        _ => copy(arguments),
-    }
+        Known::Lgamma => with_slope_of(b, results[0], b.chlo("chlo.lgamma", &[x]), x),
+        Known::Digamma => with_slope_of(b, results[0], b.chlo("chlo.digamma", &[x]), x),
+    };
+    results
 }
 
 /// `y`, with the derivative of `known` where the two agree. Elsewhere, as at a pole, the slope by `x` is infinite.
@@ -58,20 +96,39 @@ fn as_multiple(b: &Builder, y: Value, x: Value, factor: Value) -> Value {
     b.select(b.eq(product, y), product, y)
 }
 
-/// Whether [`smooth_zeros`] applies to a copy of this function.
-pub fn patches_zeros(function: Op) -> bool {
-    matches!(stem(function), "sinpi" | "cospi" | "sinc")
-}
 
-/// `select(v == 0, 0, e)` in these functions only fixes the sign of a zero, so the slope there is that of `e`.
-pub fn smooth_zeros(scope: &Scope) {
+/// In `sinc`, `sinpi` and `cospi`, `select(v == 0, 0, e)` only fixes the sign of a zero, so the slope there is that of
+/// `e`. They differ from `where(w != 0, w, 0)`, whose author wants just what it says, in that `v` comes from `x - round(x)`.
+pub fn smooth_zeros(root: Op) {
     let is_nought =
         |x: Value| is_zero(x) || made_by(x, "stablehlo.subtract").is_some_and(|op| op.operand(0) == op.operand(1));
-    for op in body_ops(scope.block).into_iter().filter(|op| op.name() == "stablehlo.select") {
-        if tested_for_zero(op.operand(0), Direction::Eq).is_some() && is_nought(op.operand(1)) {
+    for op in root.walk().into_iter().filter(|op| op.name() == "stablehlo.select" && is_nought(op.operand(1))) {
+        if tested_for_zero(op.operand(0), Direction::Eq).is_some_and(follows_a_reduction) {
             follow_where_zero(op, 2);
         }
     }
+}
+
+/// Whether `value` is computed, element by element, from a number less a multiple of its own rounding.
+fn follows_a_reduction(value: Value) -> bool {
+    const MOST_FOLLOWED: usize = 256;
+    let is_factor = |x: Value, product: Value| {
+        product == x || made_by(product, "stablehlo.multiply").is_some_and(|op| op.operands().contains(&x))
+    };
+    let reduces = |op: Op| {
+        let scaled = made_by(op.operand(1), "stablehlo.multiply").map(Op::operands).unwrap_or(vec![op.operand(1)]);
+        let mut roundings = scaled.into_iter().filter_map(|x| made_by(x, "stablehlo.round_nearest_even"));
+        roundings.any(|rounding| is_factor(op.operand(0), rounding.operand(0)))
+    };
+    let (mut seen, mut pending) = (rustc_hash::FxHashSet::default(), vec![value]);
+    while let Some(value) = pending.pop().filter(|_| seen.len() < MOST_FOLLOWED) {
+        let Some(op) = value.defining_op().filter(|&op| op.kind().is_elementwise() && seen.insert(op)) else { continue };
+        if op.name() == "stablehlo.subtract" && reduces(op) {
+            return true;
+        }
+        pending.extend(op.operands().into_iter().filter(|operand| operand.element().is_float()));
+    }
+    false
 }
 
 /// `xlogy` and `xlog1py` are `select(x != 0 or y != y, x * log(y), 0)`, which is smooth in `x` where `y` is positive.

@@ -3,6 +3,7 @@
 mod guards;
 mod kinks;
 pub mod library;
+mod probe;
 mod shifts;
 
 pub use guards::{guard_selects, shared_by_branches};

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2};
 
 use hloc_dialects::ir::{Op, Value};
-use hloc_dialects::ops::{BinaryOp, Kind, UnaryOp, enum_value};
+use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp, enum_value};
 
 use super::Site;
 use crate::build::{Build, is_zero, made_by};
@@ -32,9 +32,9 @@ pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
             b.total([times(0, &|| power_slope(site)), times(1, &by_exponent)])
         }
         Kind::Binary(BinaryOp::Atan2) => {
-            let (y, x) = (site.x(0), site.x(1));
-            let square = b.add(b.mul(x, x), b.mul(y, y));
-            b.total([times(0, &|| b.div(x, square)), times(1, &|| b.neg(b.div(y, square)))])
+            let ([y, x], scale) = scaled_down(b, [site.x(0), site.x(1)]);
+            let over_square = |side: Value| b.div(b.div(side, b.add(b.mul(x, x), b.mul(y, y))), scale);
+            b.total([times(0, &|| over_square(x)), times(1, &|| b.neg(over_square(y)))])
         }
         Kind::Binary(BinaryOp::Rem) if !is_complex => {
             // The quotient is taken from the remainder, so that the two never round differently.
@@ -45,7 +45,9 @@ pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
         Kind::Clamp if !is_complex => clamp(site),
         Kind::Fma => b.total([site.bilinear(|x, y| b.mul(x, y)), site.dx(2)]),
         Kind::Unary(UnaryOp::Abs) => {
-            site.dx(0).map(|dz| b.div(b.real(b.mul(dz, b.conj(site.x(0)))), nonzero(site.y(0))))
+            let (z, size) = (site.x(0), nonzero(site.y(0)));
+            let direction = b.complex(b.div(b.real(z), size), b.neg(b.div(b.imag(z), size)));
+            site.dx(0).map(|dz| b.real(b.mul(dz, direction)))
         }
         Kind::Unary(UnaryOp::Sign) => site.dx(0).map(|dz| {
             let turn = b.div(b.imag(b.mul(dz, b.conj(site.y(0)))), nonzero(b.abs(site.x(0))));
@@ -73,10 +75,23 @@ fn logistic_exponent(op: Op) -> Option<Value> {
     Some(here(sum.operand(1 - side), "stablehlo.exponential")?.operand(0))
 }
 
-/// Whether `x` is the sum of two squares, as in the modulus of a complex number.
+/// Two numbers over the larger of their sizes, so that their squares neither overflow nor vanish, and that size.
+/// A formula in which the size cancels stays right to every order.
+fn scaled_down(b: &Builder, pair: [Value; 2]) -> ([Value; 2], Value) {
+    let size = b.max(b.abs(b.stop(pair[0])), b.abs(b.stop(pair[1])));
+    let scale = b.cast(b.select(b.is_finite(size), size, b.like(size, 1.0)), pair[0].element());
+    (pair.map(|x| b.div(x, scale)), scale)
+}
+
+/// Whether `x` is the sum of two squares as JAX writes it for a modulus: plain, or with a scale that it has selected.
 fn is_two_squares(x: Value) -> bool {
-    made_by(x, "stablehlo.add")
-        .is_some_and(|sum| sum.operands().iter().all(|&term| made_by(term, "chlo.square").is_some()))
+    let Some(sum) = made_by(x, "stablehlo.add") else { return false };
+    let scale = |term: Value| {
+        let square = made_by(term, "stablehlo.multiply").filter(|square| square.operand(0) == square.operand(1))?;
+        made_by(made_by(square.operand(0), "stablehlo.multiply")?.operand(1), "stablehlo.select")
+    };
+    sum.operands().iter().all(|&term| made_by(term, "chlo.square").is_some())
+        || scale(sum.operand(0)).is_some_and(|first| scale(sum.operand(1)) == Some(first))
 }
 
 pub fn is_logistic(op: Op) -> bool {
@@ -96,7 +111,8 @@ fn slope(site: &Site, kind: &Kind) -> Option<Value> {
     Some(match kind {
         // JAX writes a modulus out like this, and gives it a derivative of zero at zero.
         Kind::Unary(UnaryOp::Sqrt) if is_two_squares(site.op.operand(0)) => {
-            over(0.5, b.select(b.eq(y(), number(0.0)), number(1.0), y()))
+            let is_off_zero = b.ne(y(), number(0.0));
+            b.masked(is_off_zero, over(0.5, b.select(is_off_zero, y(), number(1.0))))
         }
         Kind::Unary(UnaryOp::Sqrt) => over(0.5, y()),
         Kind::Unary(UnaryOp::Rsqrt) => b.mul(square(y()), b.scale(y(), -0.5)),
@@ -112,7 +128,10 @@ fn slope(site: &Site, kind: &Kind) -> Option<Value> {
         Kind::Other("chlo.acos") => b.neg(b.rsqrt(one_minus_square())),
         Kind::Other("chlo.atan") => over(1.0, b.add(number(1.0), square(x()))),
         Kind::Other("chlo.atanh") => over(1.0, one_minus_square()),
-        Kind::Other("chlo.asinh") => b.rsqrt(b.add(square(x()), number(1.0))),
+        Kind::Other("chlo.asinh") => {
+ let ([x, one], scale) = scaled_down(b, [x(), number(1.0)]);
+ b.div(b.rsqrt(b.add(square(x), square(one))), scale)
+ }
         Kind::Other("chlo.acosh") => b.mul(b.rsqrt(b.sub(x(), number(1.0))), b.rsqrt(b.add(x(), number(1.0)))),
         Kind::Other("chlo.sinh") => b.chlo("chlo.cosh", &[x()]),
         Kind::Other("chlo.cosh") => b.chlo("chlo.sinh", &[x()]),

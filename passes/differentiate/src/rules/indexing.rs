@@ -127,10 +127,7 @@ impl Targets {
     /// The element of `x` at the target of each update, or zero for an update that is dropped.
     pub fn read(&self, b: &Builder, x: Value) -> Value {
         let dims = &self.dims;
-        let mut slice_sizes = vec![1; x.rank()];
-        for (axis, &from) in dims.window_axes(x.rank()).into_iter().zip(&dims.update_window_dims) {
-            slice_sizes[axis] = self.update_dims[from];
-        }
+        let slice_sizes = dims.window_sizes(x.rank(), &self.update_dims);
         let gather = Gather {
             offset_dims: dims.update_window_dims.clone(),
             collapsed_slice_dims: dims.inserted_window_dims.clone(),
@@ -140,9 +137,6 @@ impl Targets {
             index_vector_dim: dims.index_vector_dim,
             slice_sizes,
         };
-        // A window can hang over an edge, and then only a part of it is dropped. A margin of zeros gives it room.
-        let mut margins = vec![0; x.rank()];
-        gather.start_index_map.iter().for_each(|&axis| margins[axis] = gather.slice_sizes[axis] - 1);
         let component =
             |of: &dyn Fn(usize) -> i64| gather.start_index_map.iter().map(|&axis| of(axis)).collect::<Vec<_>>();
         let mut indices = self.indices;
@@ -152,15 +146,13 @@ impl Targets {
         let indices = b.convert(indices, Element::I64);
         let numbers = |of: &dyn Fn(usize) -> i64| per_component(b, indices, dims.index_vector_dim, &component(of));
         let mut lands =
-            b.and(b.ge(indices, numbers(&|axis| -margins[axis])), b.lt(indices, numbers(&|axis| x.dims()[axis])));
+            b.and(b.ge(indices, b.zeros(indices)), b.lt(indices, numbers(&|axis| x.dims()[axis] - gather.slice_sizes[axis] + 1)));
         if dims.index_vector_dim < indices.rank() {
             lands = b.reduce_with(BinaryOp::And, lands, b.scalar(Element::I1, 1.0), &[dims.index_vector_dim]);
         }
         let lands =
             b.broadcast(lands, &self.update_dims, &other_axes(self.update_dims.len(), &dims.update_window_dims));
-        let has_margin = margins.iter().any(|&margin| margin > 0);
-        let shifted = if has_margin { b.add(indices, numbers(&|axis| margins[axis])) } else { self.indices };
-        b.masked(lands, b.gather(b.pad_with_zeros(x, &margins, &margins), shifted, gather))
+        b.masked(lands, b.gather(x, self.indices, gather))
     }
 
     /// Whether each update is the one that stays, where later ones overwrite earlier ones.

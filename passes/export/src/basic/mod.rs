@@ -33,18 +33,20 @@ fn picks_rows(dims: &Scatter) -> bool {
         && dims.scatter_dims_to_operand_dims.iter().all(|axis| dims.inserted_window_dims.contains(axis))
 }
 
-/// Gives every element of the updates its own full index.
+/// Gives every element of the updates its own full index. A window that does not fit is moved wholly outside.
 fn scatter_points(b: &Builder, op: Op, dims: &Scatter) -> Vec<Value> {
     let (operands, count) = (op.operands(), op.result_count());
     let (rank, indices, updates) = (operands[0].rank(), operands[count], &operands[count + 1..]);
     let (shape, vector_axis) = (updates[0].shape().with_element(Element::I64), dims.index_vector_dim);
     let scatter_axes: Vec<usize> = (0..shape.rank()).filter(|axis| !dims.update_window_dims.contains(axis)).collect();
-    let mut coordinates = vec![b.full_int(&shape, 0); rank];
+    let (mut coordinates, sizes) = (vec![b.full_int(&shape, 0); rank], dims.window_sizes(rank, &shape.dims));
     for (position, &axis) in dims.scatter_dims_to_operand_dims.iter().enumerate() {
         let at = position as i64;
         let start = if vector_axis < indices.rank() { b.slice_axis(indices, vector_axis, at, at + 1) } else { indices };
         let start = b.reshape(start, &scatter_axes.iter().map(|&axis| shape.dims[axis]).collect::<Vec<_>>());
-        coordinates[axis] = b.broadcast(b.convert(start, Element::I64), &shape.dims, &scatter_axes);
+        let (start, size) = (b.convert(start, Element::I64), operands[0].dims()[axis]);
+        let fits = b.and(b.ge(start, b.like_int(start, 0)), b.le(start, b.like_int(start, size - sizes[axis])));
+        coordinates[axis] = b.broadcast(b.select(fits, start, b.like_int(start, size)), &shape.dims, &scatter_axes);
     }
     for (&axis, &along) in dims.input_batching_dims.iter().zip(&dims.scatter_indices_batching_dims) {
         coordinates[axis] = b.iota(&shape, scatter_axes[along - usize::from(along > vector_axis)]);

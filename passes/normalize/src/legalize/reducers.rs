@@ -131,13 +131,14 @@ fn destinations(b: &Builder, op: Op, dims: &Scatter) -> (Value, Value) {
     let batch_axes: Vec<usize> = (0..updates.rank()).filter(|axis| !dims.update_window_dims.contains(axis)).collect();
     let along = |axis: usize| Term::new(b, b.iota(&updates, axis));
     let mut position = Term::new(b, b.full(&updates, 0.0));
-    let mut inside = position.eq(0);
+    let (mut inside, sizes) = (position.eq(0), dims.window_sizes(input.rank(), &updates.dims));
     for (axis, stride) in input.strides().into_iter().enumerate() {
         let find = |axes: &[usize]| axes.iter().position(|&other| other == axis);
         let mut coordinate = position.like(0);
         if let Some(component) = find(&dims.scatter_dims_to_operand_dims) {
             let starts = take(b, indices, dims.index_vector_dim, component as i64);
             coordinate = Term::new(b, b.broadcast(starts, &updates.dims, &batch_axes)).convert(Element::I64);
+            inside = inside & coordinate.ge(0) & coordinate.lt((input.dims[axis] - sizes[axis] + 1) as u64);
         }
         if let Some(batch) = find(&dims.input_batching_dims).map(|pair| dims.scatter_indices_batching_dims[pair]) {
             coordinate = along(batch_axes[batch - usize::from(batch > dims.index_vector_dim)]);
@@ -145,7 +146,6 @@ fn destinations(b: &Builder, op: Op, dims: &Scatter) -> (Value, Value) {
         if let Some(window) = find(&dims.window_axes(input.rank())) {
             coordinate = coordinate + along(dims.update_window_dims[window]);
         }
-        inside = inside & coordinate.ge(0) & coordinate.lt(input.dims[axis] as u64);
         position = position + coordinate * stride as u64;
     }
     (flatten(b, position.value), flatten(b, inside.value))

@@ -2,6 +2,7 @@
 
 pub mod composites;
 pub mod custom_calls;
+pub mod precision;
 pub mod shapes;
 pub mod shardings;
 pub mod shorthands;

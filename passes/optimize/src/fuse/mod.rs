@@ -32,7 +32,7 @@ pub fn fuse_loops(module: Op) -> Result<()> {
         for op in function.walk().into_iter().filter(|op| optimize && op.name() == "stablehlo.while") {
             let has_quiet_test = op.body().ops().into_iter().rev().skip(1).all(Op::is_pure);
             if let Some(trips) = crate::simplify::trip_count(op).filter(|_| has_quiet_test) {
-                op.set_attr("trips", Attr::int(trips));
+                op.set_attr("hloc.trips", Attr::int(trips));
             }
         }
         function.blocks().into_iter().for_each(|block| fuse_block(block, optimize, false));

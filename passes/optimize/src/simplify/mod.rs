@@ -4,12 +4,12 @@
 //! deletes what is unused. Nothing looks through an `optimization_barrier`. Does nothing under `-O0`.
 
 mod algebra;
-mod constants;
 mod control;
 mod views;
 
+use hloc_common::fold::fold;
 use hloc_dialects::Result;
-use hloc_dialects::ir::{Block, Op, Value};
+use hloc_dialects::ir::{Block, Literal, Op, Shape, Value};
 use hloc_dialects::ops::{Builder, Kind};
 use hloc_dialects::target::Target;
 use rustc_hash::FxHashMap;
@@ -19,6 +19,8 @@ pub(crate) use control::{CountedLoop, trip_count};
 
 /// Rounds stop earlier, once one changes nothing.
 const ROUNDS: usize = 5;
+/// The most elements that are folded one by one.
+const MOST_FOLDED: i64 = 256;
 
 #[derive(Default)]
 struct Round {
@@ -101,11 +103,20 @@ fn rewrite(op: Op, kind: &Kind) -> Option<Vec<Value>> {
     if shape.count() == 0 {
         return Some(vec![b.full(&shape, 0.0)]);
     }
-    let folded = constants::fold(op, kind, &shape).map(|literal| b.constant(literal));
+    let folded = folded(op, kind, &shape).map(|literal| b.constant(literal));
     folded
         .or_else(|| views::rewrite(&b, op, kind, &shape))
         .or_else(|| algebra::rewrite(&b, op, kind, &shape))
         .map(|value| vec![value])
+}
+
+fn folded(op: Op, kind: &Kind, shape: &Shape) -> Option<Literal> {
+    match *kind {
+        Kind::Iota { axis } => (shape.dims[axis] == 1).then(|| Literal::splat(shape, 0.0)),
+        // Kernels compute these for less than a table would cost.
+        Kind::Broadcast { .. } | Kind::DynamicSlice { .. } | Kind::Reduce { .. } => fold(op, kind, shape, 0),
+        _ => fold(op, kind, shape, MOST_FOLDED),
+    }
 }
 
 /// Equal for ops that compute the same. MLIR interns names, types and attributes, so addresses will do.

@@ -98,11 +98,17 @@ fn reflect(a: Tensor, column: Tensor, tau: Tensor, j: Tensor) -> Tensor {
 /// The reflector that clears `column` under row `step`: the column as LAPACK packs it, and `tau`.
 fn reflector(column: Tensor, step: Value) -> [Tensor; 2] {
     let (j, rows) = (column.counter(step), column.positions(Rows));
-    let alpha = column.line(Rows, step);
-    let norm = reductions::column_norms(column.only_where(rows.is(Ge, j)));
+    let lower = column.only_where(rows.is(Ge, j));
+    // A norm that is subnormal has too few digits to make the reflector orthogonal, and a huge one overflows.
+    let largest = lower.norm1().fold(BinaryOp::Max, Rows);
+    let range = if largest.value.element() == Element::F64 { 500 } else { 60 };
+    let power = |sign: i32| largest.constant(2f64.powi(sign * range));
+    let scale = largest.is(Lt, power(-1)).select(power(1), largest.is(Gt, power(1)).select(power(-1), power(0)));
+    let x = lower * scale;
+    let (alpha, norm) = (x.line(Rows, step), reductions::column_norms(x));
     let beta = alpha.real().is(Lt, norm.constant(0.0)).select(norm, -norm);
-    let is_identity = column.only_where(rows.is(Gt, j)).norm1().sum(Rows).is_zero() & (alpha - alpha.real()).is_zero();
-    let reflected = rows.is(Eq, j).select(beta, rows.is(Gt, j).select(column / (alpha - beta), column));
+    let is_identity = x.only_where(rows.is(Gt, j)).norm1().sum(Rows).is_zero() & (alpha - alpha.real()).is_zero();
+    let reflected = rows.is(Eq, j).select(beta / scale, rows.is(Gt, j).select(x / (alpha - beta), column));
     [is_identity.select(column, reflected), is_identity.select(column.constant(0.0), (beta - alpha) / beta)]
 }
 

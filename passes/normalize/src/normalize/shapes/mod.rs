@@ -11,9 +11,10 @@
 //! ```
 
 pub mod dynamic_ops;
-mod fold;
 mod infer;
 
+use hloc_common::fold::fold;
+use hloc_dialects::ops::gradient::{Derivative, DerivativeOp, JVP_RULE, VJP_RULE, is_differentiable};
 use hloc_dialects::ir::{Attr, Block, DYNAMIC, Literal, Mapping, Op, Type, Value};
 use hloc_dialects::ops::{Builder, Kind, types_of};
 use hloc_dialects::{Error, Result, limits, refuse, verify};
@@ -25,6 +26,20 @@ use crate::rewrite::{Replacement, defined_values, remove_dead_ops};
 
 /// The longest chain of calls through which shapes are followed.
 const MAX_CALL_DEPTH: usize = 200;
+
+/// Room for the paddings of a tensor of any sensible rank.
+const MOST_FOLDED: i64 = 64;
+
+fn small_integers(value: Value) -> Option<Literal> {
+    value.literal().filter(|literal| literal.count() as i64 <= MOST_FOLDED && !literal.element().real().is_float())
+}
+
+/// Evaluates the ops that frontends compute shapes with.
+fn folded(op: Op) -> Option<Literal> {
+    let is_small = |value: Value| value.ty().shape().is_some_and(|shape| shape.count() <= MOST_FOLDED);
+    let suits = op.result_count() == 1 && op.is_pure() && op.operands().into_iter().chain(op.results()).all(is_small);
+    suits.then(|| fold(op, &op.kind(), &op.result(0).shape(), MOST_FOLDED))?
+}
 
 fn is_static(ty: Type) -> bool {
     !ty.is_tensor() || ty.dims().is_some_and(|dims| !dims.contains(&DYNAMIC))
@@ -74,9 +89,10 @@ pub fn fix_shapes(module: Op) -> Result<()> {
             );
         }
         refiner.function(function)?;
+        refiner.custom_rules(function)?;
     }
     inline::remove_dead_functions(module)?;
-    // What is still reached is called with its own types, or named by a derivative.
+    // What is still reached is called with its own types.
     for function in module.functions() {
         if refiner.unfinished.contains(&function) && function.signature().0.into_iter().all(is_static) {
             inline::check_growth(function, &refiner.functions)?;
@@ -137,6 +153,9 @@ impl Refiner {
         if let Some(function) = inline::callee(op, &self.functions)? {
             return self.call(op, function).map(|()| None);
         }
+        if DerivativeOp::from_name(op.name()).is_some() {
+            return self.derivative(op).map(|()| None);
+        }
         if let Some(branch) = taken_branch(op) {
             return Ok(Some(b.inline(branch, &[])));
         }
@@ -175,11 +194,11 @@ impl Refiner {
         if op.kind() == Kind::Convert && op.operand(0).ty() == op.result(0).ty() {
             return Ok(Some(op.operands()));
         }
-        Ok(fold::fold(op).map(|literal| vec![b.constant(literal)]))
+        Ok(folded(op).map(|literal| vec![b.constant(literal)]))
     }
 
     fn call(&mut self, call: Op, function: Op) -> Result<()> {
-        let known: Vec<Option<Literal>> = call.operands().into_iter().map(fold::small_integers).collect();
+        let known: Vec<Option<Literal>> = call.operands().into_iter().map(small_integers).collect();
         let (inputs, results) = function.signature();
         let types = types_of(&call.operands());
         let is_fixed = inputs == types && results.into_iter().all(is_static);
@@ -187,20 +206,52 @@ impl Refiner {
         if is_fixed && !computes_on_constants && !self.unfinished.contains(&function) {
             return Ok(());
         }
-        let key = (function, types, known);
-        let copy = match self.copies.get(&key) {
-            Some(&copy) => copy,
-            None => {
-                let copy = self.specialize(call, &key)?;
-                *self.copies.entry(key).or_insert(copy)
-            }
-        };
+        let copy = self.copy_for(call, (function, types, known))?;
         call.set_attr(inline::callee_attribute(call).unwrap_or("callee"), Attr::symbol(copy.symbol_name()));
         for (result, returned) in call.results().into_iter().zip(copy.body().returned()) {
             retype(call, result, returned.ty())?;
-            if let Some(literal) = fold::small_integers(returned) {
+            if let Some(literal) = small_integers(returned) {
                 result.replace_uses_with(Builder::before(call).constant(literal));
             }
+        }
+        Ok(())
+    }
+
+    fn derivative(&mut self, op: Op) -> Result<()> {
+        let derivative = Derivative::of(op, |name| self.functions.get(name).copied())?;
+        if !self.unfinished.contains(&derivative.callee) && op.result_types().into_iter().all(is_static) {
+            return Ok(());
+        }
+        let types = types_of(&op.operands()[..derivative.callee.signature().0.len()]);
+        let known = vec![None; types.len()];
+        let callee = self.copy_for(op, (derivative.callee, types, known))?;
+        op.set_attr("callee", Attr::symbol(callee.symbol_name()));
+        for (result, ty) in op.results().into_iter().zip(Derivative { callee, ..derivative }.result_types()) {
+            retype(op, result, Type::tensor(&ty.dims().unwrap_or_default(), result.ty().element_type(), None))?;
+        }
+        Derivative::of(op, |name| self.functions.get(name).copied()).map(drop)
+    }
+
+    fn copy_for(&mut self, call: Op, key: Specialization) -> Result<Op> {
+        if let Some(&copy) = self.copies.get(&key) {
+            return Ok(copy);
+        }
+        let copy = self.specialize(call, &key)?;
+        self.copies.insert(key, copy);
+        // Only now, because a rule may call the function that it belongs to.
+        self.custom_rules(copy).map(|()| copy)
+    }
+
+    /// Gives a finished function's rules the shapes that it has.
+    fn custom_rules(&mut self, function: Op) -> Result<()> {
+        let (inputs, results) = function.signature();
+        for (attribute, seeds) in [(JVP_RULE, &inputs), (VJP_RULE, &results)] {
+            let rule = function.attr(attribute).and_then(|name| self.functions.get(name.as_symbol()?).copied());
+            let Some(rule) = rule.filter(|rule| self.unfinished.contains(rule)) else { continue };
+            let seeds = seeds.iter().filter(|&&ty| is_differentiable(ty));
+            let types: Vec<Type> = inputs.iter().chain(seeds).copied().collect();
+            let known = vec![None; types.len()];
+            function.set_attr(attribute, Attr::symbol(self.copy_for(function, (rule, types, known))?.symbol_name()));
         }
         Ok(())
     }
@@ -234,7 +285,7 @@ impl Refiner {
                 let is_invariant = blocks[1].terminator().operand(index) == blocks[1].argument(index);
                 for carry in [blocks[0].argument(index), blocks[1].argument(index), op.result(index)] {
                     retype(op, carry, init.ty())?;
-                    if is_invariant && fold::small_integers(init).is_some() {
+                    if is_invariant && small_integers(init).is_some() {
                         carry.replace_uses_with(init);
                     }
                 }
