@@ -66,7 +66,8 @@ impl Binding {
             ("keys", self.arrays.iter().map(|array| array.key.clone()).collect::<Vec<_>>().store()),
             ("values", self.arrays.iter().map(literal).collect::<Vec<_>>().store()),
         ];
-        fields.extend(self.arrays.iter().any(|array| array.dtype.element().is_none()).then(|| ("opaque", Attr::unit())));
+        fields
+            .extend(self.arrays.iter().any(|array| array.dtype.element().is_none()).then(|| ("opaque", Attr::unit())));
         Attr::dictionary(&fields)
     }
 }
@@ -127,11 +128,17 @@ impl EntryPoint {
         ensure!(open.len() == given.len(), "the function takes {count}, but --input gave {}", given.len());
         let names: Vec<Option<&str>> = self.inputs.iter().map(|slot| slot.name.as_deref()).collect();
         let keys: Vec<Option<&str>> = given.iter().map(|array| Some(&*array.key)).collect();
-        for (at, array) in names::arrange(&names, &keys, &open).map_err(|problem| anyhow!(problem))?.into_iter().zip(given) {
+        for (at, array) in
+            names::arrange(&names, &keys, &open).map_err(|problem| anyhow!(problem))?.into_iter().zip(given)
+        {
             let slot = &self.inputs[at];
             if slot.dims != array.dims || !array.dtype.holds(slot.element) {
                 let name = slot.name.as_ref().map(|name| format!(" ({})", printable(name))).unwrap_or_default();
-                let key = if array.key.is_empty() || array.key.starts_with("arr_") { String::new() } else { format!(", `{}`,", printable(&array.key)) };
+                let key = if array.key.is_empty() || array.key.starts_with("arr_") {
+                    String::new()
+                } else {
+                    format!(", `{}`,", printable(&array.key))
+                };
                 bail!("input {at}{name} must be {}, but the array given{key} is {array}", slot.shape());
             }
             slots[at] = Some(array);

@@ -1,18 +1,13 @@
 //! Reads the entry function's signature as callers will see it.
 
 use hloc_common::names;
-use std::sync::Arc;
 use hloc_dialects::ir::{Attr, Op, Type};
 use hloc_dialects::{Error, Result, keys, refuse};
 use hloc_normalize::entry::ALIASING_OUTPUT;
+use std::sync::Arc;
 
-use crate::{Export, arrays::Array};
 use crate::interface::{Alias, EntryPoint, Slot};
-
-
-
-
-
+use crate::{Export, arrays::Array};
 
 fn attribute_list(function: Op, name: &str) -> Vec<Attr> {
     function.attr(name).and_then(Attr::as_array).unwrap_or_default()
@@ -30,7 +25,10 @@ pub(crate) fn describe(module: Op, export: &Export) -> anyhow::Result<EntryPoint
     let field = |attrs: &[Attr], index: usize, name| attrs.get(index).and_then(|attr| attr.get(name));
     let slot = |ty: Type, name: Option<&str>| match ty.shape().filter(|shape| shape.is_static()) {
         Some(shape) => Ok(Slot { name: name.map(str::to_owned), element: shape.element, dims: shape.dims }),
-        None => Err(Error::at(main.loc(), format!("the entry function takes or gives {ty}, which is not a tensor of a fixed shape"))),
+        None => Err(Error::at(
+            main.loc(),
+            format!("the entry function takes or gives {ty}, which is not a tensor of a fixed shape"),
+        )),
     };
     let chosen = module.take(keys::CHOSEN).unwrap_or_default();
     let mut entry = EntryPoint { name: export.name.clone(), chosen, ..EntryPoint::default() };
@@ -53,15 +51,20 @@ pub(crate) fn describe(module: Op, export: &Export) -> anyhow::Result<EntryPoint
     Ok(entry)
 }
 
-
 /// Two subtrees pair their leaves in order.
 fn named_aliases(entry: &EntryPoint, pairs: &[(String, String)]) -> Result<Vec<Alias>, String> {
-    let select = |slots: &[Slot], wanted| names::select(&slots.iter().map(|slot| slot.name.as_deref()).collect::<Vec<_>>(), wanted);
+    let select = |slots: &[Slot], wanted| {
+        names::select(&slots.iter().map(|slot| slot.name.as_deref()).collect::<Vec<_>>(), wanted)
+    };
     let mut aliases = Vec::new();
     for (from, to) in pairs {
         let (inputs, outputs) = (select(&entry.inputs, from)?, select(&entry.outputs, to)?);
         if inputs.len() != outputs.len() {
-            return Err(format!("`{from}` is {} arrays, so it cannot alias the {} of `{to}`", inputs.len(), outputs.len()));
+            return Err(format!(
+                "`{from}` is {} arrays, so it cannot alias the {} of `{to}`",
+                inputs.len(),
+                outputs.len()
+            ));
         }
         aliases.extend(inputs.into_iter().zip(outputs).map(|(input, output)| Alias { input, output }));
     }

@@ -60,7 +60,6 @@ pub(crate) fn check_status(status: i32) -> Result<()> {
 }
 
 impl EntryPoint {
-
     pub fn new_outputs(&self) -> Result<Vec<Array>> {
         self.outputs.iter().map(|slot| Array::zeroed(&slot.shape())).collect()
     }

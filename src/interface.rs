@@ -83,7 +83,8 @@ impl Slot {
 
 /// A name from a user's file, safe to show on a terminal.
 pub fn printable(name: &str) -> String {
-    let shown = |letter: char| if "'\"\\".contains(letter) { letter.to_string() } else { letter.escape_debug().to_string() };
+    let shown =
+        |letter: char| if "'\"\\".contains(letter) { letter.to_string() } else { letter.escape_debug().to_string() };
     name.chars().map(shown).collect()
 }
 

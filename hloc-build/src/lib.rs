@@ -118,8 +118,10 @@ fn rustc_cpu() -> Option<String> {
 /// `-C target-feature`, as a C compiler's flags: hloc skips those that are not about the CPU, such as `crt-static`.
 fn rustc_features() -> Option<String> {
     let flags = env::var("CARGO_ENCODED_RUSTFLAGS").ok()?;
-    let features = flags.split('\x1f').filter_map(|flag| Some(flag.split_once("target-feature=")?.1.split(','))).flatten();
-    let spelled = |feature: &str| feature.strip_prefix('-').map_or(feature.replace('+', "-m"), |name| format!("-mno-{name}"));
+    let features =
+        flags.split('\x1f').filter_map(|flag| Some(flag.split_once("target-feature=")?.1.split(','))).flatten();
+    let spelled =
+        |feature: &str| feature.strip_prefix('-').map_or(feature.replace('+', "-m"), |name| format!("-mno-{name}"));
     let abi = if env::var("TARGET").ok()?.ends_with("eabi") { " -mfloat-abi=softfp" } else { "" };
     Some(features.map(spelled).collect::<Vec<_>>().join(" ")).filter(|flags| !flags.is_empty()).map(|flags| flags + abi)
 }

@@ -92,7 +92,8 @@ pub fn check(source: &Source, mut options: Options, inputs: Option<Vec<Array>>, 
     let floats = |slots: &[Slot]| (0..slots.len()).filter(|&at| is_float(&slots[at])).collect::<Vec<_>>();
     let arguments: Vec<usize> = derived.entry().chosen.iter().map(|&at| at as usize).collect();
     anyhow::ensure!(
-        arguments.iter().all(|&at| at < entry.inputs.len()) && derived.entry().inputs.starts_with(&entry.inputs[..entry.inputs.len() - usize::from(entry.is_seeded)]),
+        arguments.iter().all(|&at| at < entry.inputs.len())
+            && derived.entry().inputs.starts_with(&entry.inputs[..entry.inputs.len() - usize::from(entry.is_seeded)]),
         "`jax.export` dropped some arguments; export with keep_unused=True to check this derivative"
     );
     let results = match flag {
@@ -180,8 +181,8 @@ impl Function {
     fn choose_inputs(&mut self, given: Option<Vec<Array>>, random: &mut Random) -> Result<()> {
         let entry = self.program.entry().clone();
         if let Some(inputs) = given {
- self.inputs = entry.accept(inputs)?;
- return Ok(());
+            self.inputs = entry.accept(inputs)?;
+            return Ok(());
         }
         // Logarithms and roots need the second range.
         for range in [(-1.0, 1.0), (0.1, 0.9)] {

@@ -75,8 +75,8 @@ pub fn run(args: Args) -> Result<()> {
     let source = args.program.source()?;
     let given = read_inputs(&args.input)?;
     if !args.input.is_empty() {
- options.arguments.expect(&given);
-}
+        options.arguments.expect(&given);
+    }
 
     let start = Instant::now();
     let context = Context::new();

@@ -100,7 +100,10 @@ impl ProgramFlags {
 
     pub fn options(&self) -> Result<Options> {
         let device = self.device()?;
-        ensure!(device.is_none() || !self.names_a_cpu(), usage("--cpu goes with an LLVM triple, not a vendor's target"));
+        ensure!(
+            device.is_none() || !self.names_a_cpu(),
+            usage("--cpu goes with an LLVM triple, not a vendor's target")
+        );
         ensure!(
             device.is_some() || self.plugin.is_none(),
             usage("--plugin goes with a vendor's --target, or a .pjrt file")
@@ -141,7 +144,8 @@ pub struct LiftFlag {
 impl LiftFlag {
     pub fn save(&self, outputs: &mut Outputs, entry: &EntryPoint) -> Result<()> {
         let Some(path) = &self.file else { return Ok(()) };
-        arrays::write_npz(&outputs.create(path)?, &entry.lifted).with_context(|| format!("cannot write {}", path.display()))
+        arrays::write_npz(&outputs.create(path)?, &entry.lifted)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 }
 

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::flags::{LiftFlag, ProgramFlags, thread_range};
 use super::report::render;
-use crate::interface::{EntryPoint, Slot, printable};
 use crate::emit::outputs::Outputs;
+use crate::interface::{EntryPoint, Slot, printable};
 use crate::{Options, pipeline, pjrt, work};
 
 const EXAMPLES: &str = "\

@@ -83,7 +83,10 @@ fn run_module(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>
 
 fn run_executable(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>)> {
     let program = &args.program;
-    ensure!(!program.changes_the_program() && args.lift.file.is_none(), usage("a .pjrt file is already compiled, so flags for that do not apply"));
+    ensure!(
+        !program.changes_the_program() && args.lift.file.is_none(),
+        usage("a .pjrt file is already compiled, so flags for that do not apply")
+    );
     match pjrt::Stored::read(&program.file)? {
         pjrt::Stored::Own(artifact) if program.plugin.is_none() => {
             run_artifact(args, args.runner(&artifact.interface.machine)?, &artifact, inputs)

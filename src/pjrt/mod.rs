@@ -46,7 +46,8 @@ pub fn run_module(
 ) -> Result<(EntryPoint, Vec<Array>)> {
     let library = Library::find(device.vendor, options.plugin.as_deref())?;
     let Portable { text, entry, layout } = Portable::new(source, options)?;
-    let results = Job::new(&library, device, &layout).run(Program::Module, text.as_bytes(), &entry, &entry.accept(inputs)?)?;
+    let results =
+        Job::new(&library, device, &layout).run(Program::Module, text.as_bytes(), &entry, &entry.accept(inputs)?)?;
     Ok((entry, results))
 }
 

@@ -58,7 +58,8 @@ impl Choice {
         let mut machine = Machine::new(self.triple.as_deref(), self.cpu.as_deref())?;
         let known = ffi::feature_names(&machine.triple, machine.baseline_cpu());
         for feature in self.features.iter().filter(|feature| !feature.is_empty()) {
-            let name = feature.strip_prefix(['+', '-']).with_context(|| format!("write `+{feature}` or `-{feature}`"))?;
+            let name =
+                feature.strip_prefix(['+', '-']).with_context(|| format!("write `+{feature}` or `-{feature}`"))?;
             let near = || suggest(name, known.iter().map(String::as_str));
             ensure!(known.iter().any(|other| other == name), "{} has no feature `{name}`; {}", machine.triple, near());
             machine.tuning = format!("{},{feature}", machine.tuning).trim_start_matches(',').to_owned();
@@ -71,14 +72,18 @@ impl Choice {
             Arch::Aarch64 | Arch::Wasm32 => None,
         };
         match needed.filter(|feature| !machine.has(feature)) {
-            Some(feature) => bail!("{} passes floats in registers, so it needs the feature `{feature}`", machine.triple),
+            Some(feature) => {
+                bail!("{} passes floats in registers, so it needs the feature `{feature}`", machine.triple)
+            }
             None => Ok(machine),
         }
     }
 
     /// `arm-none-eabi` leaves the architecture to the CPU's name.
     fn complete_bare_metal(&mut self) -> Result<()> {
-        let Some((first, rest)) = self.triple.as_deref().and_then(|triple| triple.split_once('-')) else { return Ok(()) };
+        let Some((first, rest)) = self.triple.as_deref().and_then(|triple| triple.split_once('-')) else {
+            return Ok(());
+        };
         let version = match first {
             "arm" | "thumb" if rest.contains("none") => {
                 let version = self.cpu.as_deref().and_then(thumb_version);
@@ -132,7 +137,9 @@ impl Choice {
             (Arch::Riscv64, Some(version)) => {
                 let mut parts = version.trim_start_matches("rv64").split('_');
                 let letters = parts.next().unwrap_or_default().replace('g', "imafd");
-                features.extend("macfdv".chars().map(|one| format!("{}{one}", if letters.contains(one) { '+' } else { '-' })));
+                features.extend(
+                    "macfdv".chars().map(|one| format!("{}{one}", if letters.contains(one) { '+' } else { '-' })),
+                );
                 features.extend(parts.filter(|name| is_known(name)).map(|name| format!("+{name}")));
                 Some("generic-rv64")
             }
@@ -162,7 +169,10 @@ impl Choice {
         if arch == Arch::Thumb {
             let has_unit = mcpu.is_some() || march.is_none() || extensions.iter().any(|name| name.contains("fp"));
             let fpu = last("-mfpu=").unwrap_or(if has_unit { "auto" } else { "none" });
-            let unit = FPUS.iter().find(|(name, _)| *name == fpu).with_context(|| format!("hloc has no code for -mfpu={fpu}"))?;
+            let unit = FPUS
+                .iter()
+                .find(|(name, _)| *name == fpu)
+                .with_context(|| format!("hloc has no code for -mfpu={fpu}"))?;
             features.extend(unit.1.split(',').map(str::to_owned));
             if mcpu.is_none() && march.is_some() && !extensions.iter().any(|name| name.starts_with("mve")) {
                 features.extend(["-mve".to_owned(), "-fullfp16".to_owned()]);

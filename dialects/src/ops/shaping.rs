@@ -138,7 +138,10 @@ impl Scatter {
     /// The size of a window along each axis of the input. A window that does not fit whole is dropped whole.
     pub fn window_sizes(&self, input_rank: usize, updates: &[i64]) -> Vec<i64> {
         let mut sizes = vec![1; input_rank];
-        self.window_axes(input_rank).into_iter().zip(&self.update_window_dims).for_each(|(axis, &from)| sizes[axis] = updates[from]);
+        self.window_axes(input_rank)
+            .into_iter()
+            .zip(&self.update_window_dims)
+            .for_each(|(axis, &from)| sizes[axis] = updates[from]);
         sizes
     }
 }

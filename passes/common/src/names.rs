@@ -39,7 +39,8 @@ pub fn select(names: &Names, wanted: &str) -> Result<Vec<usize>, String> {
 pub fn arrange(names: &Names, keys: &Names, expected: &[usize]) -> Result<Vec<usize>, String> {
     let mut by_ending = rustc_hash::FxHashMap::<String, Vec<(usize, usize)>>::default();
     for (at, steps) in names.iter().enumerate().filter_map(|(at, name)| Some((at, steps((*name)?)))) {
-        (0..steps.len()).for_each(|skipped| by_ending.entry(steps[skipped..].join("_")).or_default().push((at, skipped)));
+        (0..steps.len())
+            .for_each(|skipped| by_ending.entry(steps[skipped..].join("_")).or_default().push((at, skipped)));
     }
     let named = |key: &str| {
         let candidates = by_ending.get(&spelled(key))?;
@@ -54,7 +55,9 @@ pub fn arrange(names: &Names, keys: &Names, expected: &[usize]) -> Result<Vec<us
     let mut free = expected.iter().copied().filter(|input| !matches.contains(&Some(*input)));
     let mut places = Vec::new();
     for (at, &found) in matches.iter().enumerate() {
-        let Some(place) = found.or_else(|| free.next()) else { return Err(format!("no input is left for `{}`", key(at))) };
+        let Some(place) = found.or_else(|| free.next()) else {
+            return Err(format!("no input is left for `{}`", key(at)));
+        };
         if let Some(other) = places.iter().position(|&taken| taken == place) {
             return Err(format!("`{}` and `{}` name the same input", key(other), key(at)));
         }

@@ -45,8 +45,14 @@ pub fn expand_derivatives(module: Op) -> Result<()> {
         return Ok(());
     }
     let functions = functions_by_name(module);
-    let mut engine =
-        Engine { enzyme: Enzyme::default(), checkpoint, functions, known: FxHashMap::default(), level: 0, budget: 2 * limits::INLINED_OPS };
+    let mut engine = Engine {
+        enzyme: Enzyme::default(),
+        checkpoint,
+        functions,
+        known: FxHashMap::default(),
+        level: 0,
+        budget: 2 * limits::INLINED_OPS,
+    };
     let is_entry = |function: &Op| function.is_public() || function.symbol_name() == "main";
     let (mut pending, mut seen): (Vec<Op>, _) =
         (module.functions().into_iter().filter(is_entry).collect(), FxHashSet::default());
@@ -173,7 +179,8 @@ impl Engine {
                 _ if custom::is_marker(op) => custom::mark_composite(op, function)?,
                 _ if custom::has_rules(function) => vec![custom::mark_call(op, function)],
                 _ => {
-                    let known = *self.known.entry(function).or_insert_with(|| library::recognize(function, &self.functions));
+                    let known =
+                        *self.known.entry(function).or_insert_with(|| library::recognize(function, &self.functions));
                     let copy = Scope::new(&Builder::before(op), &[], |b, _| {
                         library::inline_function(b, function, known, &op.operands())
                     });

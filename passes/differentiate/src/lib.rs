@@ -25,11 +25,14 @@ pub use control::{Tape, tapes};
 pub use expand::CHECKPOINT;
 use hloc_dialects::pass::Pass;
 
-pub const DIFFERENTIATE: &[Pass] = &[Pass { name: "wrap-derivative", summary: "Apply a derivative flag to @main", run: wrap::wrap_derivative }, Pass {
-    name: "expand-derivatives",
-    summary: "Replace gradient ops and their markers by StableHLO, innermost derivative first",
-    run: expand::expand_derivatives,
-}];
+pub const DIFFERENTIATE: &[Pass] = &[
+    Pass { name: "wrap-derivative", summary: "Apply a derivative flag to @main", run: wrap::wrap_derivative },
+    Pass {
+        name: "expand-derivatives",
+        summary: "Replace gradient ops and their markers by StableHLO, innermost derivative first",
+        run: expand::expand_derivatives,
+    },
+];
 
 pub const PASSES: &[Pass] = DIFFERENTIATE;
 

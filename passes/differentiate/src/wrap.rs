@@ -105,7 +105,8 @@ pub fn wrap_derivative(module: Op) -> Result<()> {
     }
     if let Some((flag, arguments)) = request {
         let chosen = arguments.resolve(main, |at| !absent.contains(&at))?;
-        let renumbered = |&at: &usize| (!absent.contains(&at)).then(|| (at - absent.partition_point(|&gone| gone < at)) as i64);
+        let renumbered =
+            |&at: &usize| (!absent.contains(&at)).then(|| (at - absent.partition_point(|&gone| gone < at)) as i64);
         module.set(keys::CHOSEN, chosen.iter().map(|at| renumbered(at).unwrap_or(-1)).collect());
         wrap(module, flag, chosen)?;
     }
@@ -159,7 +160,8 @@ fn name_results(main: Op, flag: Flag, first: &Derivative, value_count: usize) {
     let mut attrs = main.attr("res_attrs").and_then(Attr::as_array).unwrap_or(vec![blank; value_count]);
     let names = main.argument_names();
     let named = |prefix: &str, index: usize| {
-        names[index].map_or(blank, |name| Attr::dictionary(&[("jax.result_info", Attr::string(&format!("{prefix}_{name}")))]))
+        names[index]
+            .map_or(blank, |name| Attr::dictionary(&[("jax.result_info", Attr::string(&format!("{prefix}_{name}")))]))
     };
     let prefixes: &[&str] = match flag {
         Flag::Grad | Flag::Vjp => &["grad"],

@@ -80,7 +80,10 @@ pub fn bind_arguments(module: Op) -> Result<()> {
 }
 
 fn label(names: &names::Names, index: usize) -> String {
-    format!("argument {index}{}", names.get(index).copied().flatten().map_or(String::new(), |name| format!(" ({name})")))
+    format!(
+        "argument {index}{}",
+        names.get(index).copied().flatten().map_or(String::new(), |name| format!(" ({name})"))
+    )
 }
 
 /// Files have no name for some one-byte types. Those arrive as `ui8`, from a file that is marked `opaque`.
@@ -100,7 +103,8 @@ fn retyped(value: Literal, ty: Type, is_opaque: bool) -> Option<Literal> {
 
 fn fits(ty: Type, dims: &[i64]) -> bool {
     let agree = |stated: Vec<i64>| {
-        stated.len() == dims.len() && stated.iter().zip(dims).all(|(&stated, &size)| stated == size || stated == DYNAMIC)
+        stated.len() == dims.len()
+            && stated.iter().zip(dims).all(|(&stated, &size)| stated == size || stated == DYNAMIC)
     };
     ty.is_tensor() && ty.dims().is_none_or(agree)
 }
@@ -116,8 +120,11 @@ pub fn shape_like_inputs(module: Op) -> Result<()> {
     let keys: Vec<Option<&str>> = given.iter().map(|array| array.get("key")?.as_str()).collect();
     let is_passed = |&at: &usize| given.len() >= arguments.len() || main.argument_attr(at, ABSENT).is_none();
     let expected: Vec<usize> = (0..).filter(is_passed).take(given.len()).collect();
-    let places = names::arrange(&main.argument_names(), &keys, &expected).map_err(|problem| Error::at(main.loc(), problem))?;
-    for (index, &array) in places.into_iter().zip(&given).filter(|&(index, _)| arguments.get(index).is_some_and(is_open)) {
+    let places =
+        names::arrange(&main.argument_names(), &keys, &expected).map_err(|problem| Error::at(main.loc(), problem))?;
+    for (index, &array) in
+        places.into_iter().zip(&given).filter(|&(index, _)| arguments.get(index).is_some_and(is_open))
+    {
         fix_shape(module, index, &field::<Vec<i64>>(array, "dims").unwrap_or_default())?;
     }
     Ok(())

@@ -15,7 +15,10 @@ pub fn select_entry(module: Op) -> Result<()> {
         adopt_module_aliases(module, entry);
     } else {
         module.take(keys::DROPPED);
-        module.function("main").into_iter().for_each(|other| rename(module, other, &module.fresh_symbol("called_main")));
+        module
+            .function("main")
+            .into_iter()
+            .for_each(|other| rename(module, other, &module.fresh_symbol("called_main")));
     }
     entry.set_attr("sym_name", Attr::string("main"));
     for function in module.functions() {

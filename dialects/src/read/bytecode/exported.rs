@@ -15,8 +15,33 @@ const ARGUMENT_TYPES: usize = 22;
 const ELEMENTS: [Element; 27] = {
     use Element::*;
     [
-        I1, I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, C64, C128, BF16, I4, U4, F8E4M3B11FNUZ, F8E4M3FN,
-        F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ, I1, F8E4M3, F8E3M4, F8E8M0FNU, F4E2M1FN,
+        I1,
+        I8,
+        I16,
+        I32,
+        I64,
+        U8,
+        U16,
+        U32,
+        U64,
+        F16,
+        F32,
+        F64,
+        C64,
+        C128,
+        BF16,
+        I4,
+        U4,
+        F8E4M3B11FNUZ,
+        F8E4M3FN,
+        F8E4M3FNUZ,
+        F8E5M2,
+        F8E5M2FNUZ,
+        I1,
+        F8E4M3,
+        F8E3M4,
+        F8E8M0FNU,
+        F4E2M1FN,
     ]
 };
 

@@ -49,8 +49,13 @@ pub(super) fn hand_over_buffers(op: Op, is_spent: impl Fn(Value) -> bool) -> Op 
         operands.push(buffer);
     }
     let regions: Vec<_> = op.regions().into_iter().map(|region| region.take()).collect();
-    let branch =
-        Builder::before(op).op("hloc.branch", &operands, &op.result_types(), &[("hloc.tied", Attr::ints(&tied))], &regions);
+    let branch = Builder::before(op).op(
+        "hloc.branch",
+        &operands,
+        &op.result_types(),
+        &[("hloc.tied", Attr::ints(&tied))],
+        &regions,
+    );
     op.replace_with(&branch.results());
     branch
 }

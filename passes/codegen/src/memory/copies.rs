@@ -49,11 +49,16 @@ fn separate(block: Block) {
 }
 
 pub(super) fn copy_before(op: Op, value: Value) -> Value {
-    Builder::before(op).op("hloc.copy", &[value], &[value.ty()], &[("hloc.reusable", Attr::ints(&[0, 0]))], &[]).result(0)
+    Builder::before(op)
+        .op("hloc.copy", &[value], &[value.ty()], &[("hloc.reusable", Attr::ints(&[0, 0]))], &[])
+        .result(0)
 }
 
 fn copies_large_carry(op: Op) -> bool {
-    if op.name() != "stablehlo.while" || op.int_attr("hloc.trips").is_none_or(|trips| trips < 4) || op.walk().len() > 200 {
+    if op.name() != "stablehlo.while"
+        || op.int_attr("hloc.trips").is_none_or(|trips| trips < 4)
+        || op.walk().len() > 200
+    {
         return false;
     }
     let body = op.region(1).block();

@@ -129,12 +129,13 @@ impl Answer {
         };
         let scales = matches!(op.name(), "stablehlo.multiply" | "stablehlo.divide");
         let cotangent = op.operands().iter().position(|operand| self.linear.contains(operand)).map(|at| operands[at]);
-        let copy =
-            match cotangent.filter(|_| scales && original.is_some_and(|original| self.strong.contains(&original))) {
-                // Only a NaN is replaced: an outer derivative needs the slope where the cotangent merely passes zero.
-                Some(cotangent) => b.select(b.and(b.eq(cotangent, b.zeros(cotangent)), b.ne(copy, copy)), cotangent, copy),
-                None => copy,
-            };
+        let copy = match cotangent
+            .filter(|_| scales && original.is_some_and(|original| self.strong.contains(&original)))
+        {
+            // Only a NaN is replaced: an outer derivative needs the slope where the cotangent merely passes zero.
+            Some(cotangent) => b.select(b.and(b.eq(cotangent, b.zeros(cotangent)), b.ne(copy, copy)), cotangent, copy),
+            None => copy,
+        };
         self.copied.insert(value, copy);
         copy
     }

@@ -59,7 +59,8 @@ fn align_rectifiers(root: Op) {
             let Some(user) = term.sole_user().filter(|user| user.kind().is_elementwise()) else { break };
             let sibling = user.operands().into_iter().find(|&other| other != term);
             is_joined |= matches!(user.kind(), Kind::Binary(BinaryOp::Add | BinaryOp::Sub))
-                && sibling.is_some_and(|sibling| rectified(sibling, REACH).is_some_and(|x| follows(part, x, REACH + 1)));
+                && sibling
+                    .is_some_and(|sibling| rectified(sibling, REACH).is_some_and(|x| follows(part, x, REACH + 1)));
             term = user.result(0);
         }
         if is_joined {

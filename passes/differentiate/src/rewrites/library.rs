@@ -43,7 +43,8 @@ pub fn recognize(function: Op, functions: &Functions) -> Option<Known> {
         let Some(y) = probe::run(function, &[x, exponent.into()], functions) else { return false };
         let is_near = |wanted: f64| (y[0] - wanted).abs() <= (16.0 * epsilon).max(1e-12) * (1.0 + wanted.abs());
         match known {
-            Known::Ldexp => probe::run(function, &[1.0, exponent.into()], functions).is_some_and(|one| one[0] != 0.0 && y[0] == x * one[0]),
+            Known::Ldexp => probe::run(function, &[1.0, exponent.into()], functions)
+                .is_some_and(|one| one[0] != 0.0 && y[0] == x * one[0]),
             Known::Frexp => y[0] == x / (x.abs().log2().floor() + 1.0).exp2(),
             Known::Lgamma => is_near(gamma_functions(x).0),
             Known::Digamma => is_near(gamma_functions(x).1),
@@ -58,7 +59,8 @@ fn gamma_functions(x: f64) -> (f64, f64) {
     let steps = (0..(40.0 - x).max(0.0) as i32).map(|step| x + f64::from(step));
     let z = x + steps.len() as f64;
     let r = 1.0 / (z * z);
-    let log = (z - 0.5) * z.ln() - z + std::f64::consts::TAU.ln() / 2.0 + (1.0 / 12.0 - r * (1.0 / 360.0 - r / 1260.0)) / z;
+    let log =
+        (z - 0.5) * z.ln() - z + std::f64::consts::TAU.ln() / 2.0 + (1.0 / 12.0 - r * (1.0 / 360.0 - r / 1260.0)) / z;
     let slope = z.ln() - 0.5 / z - r * (1.0 / 12.0 - r * (1.0 / 120.0 - r / 252.0));
     steps.fold((log, slope), |(log, slope), at| (log - at.abs().ln(), slope - 1.0 / at))
 }
@@ -96,7 +98,6 @@ fn as_multiple(b: &Builder, y: Value, x: Value, factor: Value) -> Value {
     b.select(b.eq(product, y), product, y)
 }
 
-
 /// In `sinc`, `sinpi` and `cospi`, `select(v == 0, 0, e)` only fixes the sign of a zero, so the slope there is that of
 /// `e`. They differ from `where(w != 0, w, 0)`, whose author wants just what it says, in that `v` comes from `x - round(x)`.
 pub fn smooth_zeros(root: Op) {
@@ -122,7 +123,9 @@ fn follows_a_reduction(value: Value) -> bool {
     };
     let (mut seen, mut pending) = (rustc_hash::FxHashSet::default(), vec![value]);
     while let Some(value) = pending.pop().filter(|_| seen.len() < MOST_FOLLOWED) {
-        let Some(op) = value.defining_op().filter(|&op| op.kind().is_elementwise() && seen.insert(op)) else { continue };
+        let Some(op) = value.defining_op().filter(|&op| op.kind().is_elementwise() && seen.insert(op)) else {
+            continue;
+        };
         if op.name() == "stablehlo.subtract" && reduces(op) {
             return true;
         }

@@ -19,7 +19,13 @@ pub fn run(function: Op, arguments: &[f64], functions: &Functions) -> Option<Vec
     let encode = |(argument, &number): (Value, &f64)| Some(argument.element().encode(number));
     let arguments: Vec<Filling> = function.body().arguments().into_iter().zip(arguments).map(encode).collect();
     let results = Probe { functions, steps: 0 }.call(function, &arguments)?;
-    function.body().returned().into_iter().zip(results).map(|(value, bits)| Some(value.element().decode(bits?))).collect()
+    function
+        .body()
+        .returned()
+        .into_iter()
+        .zip(results)
+        .map(|(value, bits)| Some(value.element().decode(bits?)))
+        .collect()
 }
 
 struct Probe<'a> {
@@ -30,7 +36,8 @@ struct Probe<'a> {
 impl Probe<'_> {
     fn call(&mut self, function: Op, arguments: &[Filling]) -> Option<Vec<Filling>> {
         let body = function.blocks().pop().filter(|_| !has_rules(function))?;
-        let mut known: FxHashMap<Value, Filling> = body.arguments().into_iter().zip(arguments.iter().copied()).collect();
+        let mut known: FxHashMap<Value, Filling> =
+            body.arguments().into_iter().zip(arguments.iter().copied()).collect();
         for op in body.ops() {
             self.steps += 1;
             let is_real = |value: Value| value.ty().shape().is_some_and(|shape| !shape.element.is_complex());

@@ -129,9 +129,9 @@ fn slope(site: &Site, kind: &Kind) -> Option<Value> {
         Kind::Other("chlo.atan") => over(1.0, b.add(number(1.0), square(x()))),
         Kind::Other("chlo.atanh") => over(1.0, one_minus_square()),
         Kind::Other("chlo.asinh") => {
- let ([x, one], scale) = scaled_down(b, [x(), number(1.0)]);
- b.div(b.rsqrt(b.add(square(x), square(one))), scale)
- }
+            let ([x, one], scale) = scaled_down(b, [x(), number(1.0)]);
+            b.div(b.rsqrt(b.add(square(x), square(one))), scale)
+        }
         Kind::Other("chlo.acosh") => b.mul(b.rsqrt(b.sub(x(), number(1.0))), b.rsqrt(b.add(x(), number(1.0)))),
         Kind::Other("chlo.sinh") => b.chlo("chlo.cosh", &[x()]),
         Kind::Other("chlo.cosh") => b.chlo("chlo.sinh", &[x()]),

@@ -145,8 +145,10 @@ impl Targets {
         }
         let indices = b.convert(indices, Element::I64);
         let numbers = |of: &dyn Fn(usize) -> i64| per_component(b, indices, dims.index_vector_dim, &component(of));
-        let mut lands =
-            b.and(b.ge(indices, b.zeros(indices)), b.lt(indices, numbers(&|axis| x.dims()[axis] - gather.slice_sizes[axis] + 1)));
+        let mut lands = b.and(
+            b.ge(indices, b.zeros(indices)),
+            b.lt(indices, numbers(&|axis| x.dims()[axis] - gather.slice_sizes[axis] + 1)),
+        );
         if dims.index_vector_dim < indices.rank() {
             lands = b.reduce_with(BinaryOp::And, lands, b.scalar(Element::I1, 1.0), &[dims.index_vector_dim]);
         }

@@ -77,8 +77,10 @@ fn reach(b: &Builder, op: Op, accuracy: &Record) -> Replacement {
     };
     if mode.contains("TOLERANCE") && part.is_float() {
         let epsilon = part.decode(part.encode(1.0) + 1) - 1.0;
-        let is_bounded = matches!(op.kind(), Kind::Unary(UnaryOp::Sin | UnaryOp::Cos | UnaryOp::Tanh | UnaryOp::Logistic));
-        let allowed = (rtol / epsilon).max(ulps).max(if is_bounded && part == x.element() { atol / epsilon } else { 0.0 });
+        let is_bounded =
+            matches!(op.kind(), Kind::Unary(UnaryOp::Sin | UnaryOp::Cos | UnaryOp::Tanh | UnaryOp::Logistic));
+        let allowed =
+            (rtol / epsilon).max(ulps).max(if is_bounded && part == x.element() { atol / epsilon } else { 0.0 });
         // Narrow types are computed in f32 as it is.
         let own = if part.bits() < 32 { Some(1.0) } else { tested_ulps(op) };
         if own.is_some_and(|own| own <= allowed) {
@@ -86,7 +88,9 @@ fn reach(b: &Builder, op: Op, accuracy: &Record) -> Replacement {
         }
         match wide.map(|_| 1.0).or(own) {
             Some(best) if best <= allowed => {}
-            Some(best) => refuse!(op, "this result_accuracy cannot be met: hloc keeps {} within {best} ulps", op.name()),
+            Some(best) => {
+                refuse!(op, "this result_accuracy cannot be met: hloc keeps {} within {best} ulps", op.name())
+            }
             None => refuse!(op, "this result_accuracy cannot be met: hloc states no bound for {}", x.element()),
         }
     } else if !mode.contains("HIGHEST") {

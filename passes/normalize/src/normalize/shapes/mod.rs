@@ -14,8 +14,8 @@ pub mod dynamic_ops;
 mod infer;
 
 use hloc_common::fold::fold;
-use hloc_dialects::ops::gradient::{Derivative, DerivativeOp, JVP_RULE, VJP_RULE, is_differentiable};
 use hloc_dialects::ir::{Attr, Block, DYNAMIC, Literal, Mapping, Op, Type, Value};
+use hloc_dialects::ops::gradient::{Derivative, DerivativeOp, JVP_RULE, VJP_RULE, is_differentiable};
 use hloc_dialects::ops::{Builder, Kind, types_of};
 use hloc_dialects::{Error, Result, limits, refuse, verify};
 use rustc_hash::{FxHashMap, FxHashSet};
