@@ -1,6 +1,8 @@
 //! Compiles the few C++ calls that LLVM's C API lacks, and records where LLVM is.
 
-use std::{env, path::PathBuf, process::Command};
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
 
 fn llvm_config(argument: &str) -> String {
     let folder = env::var_os("MLIR_SYS_220_PREFIX").map(|prefix| PathBuf::from(prefix).join("bin"));

@@ -1,11 +1,12 @@
 //! What the entry function takes: the requests that change it, and the arrays that are passed to it.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow, bail, ensure};
 use hloc_common::names;
 use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape};
 use hloc_dialects::keys::{self, Stored};
-use hloc_normalize::ALLOWED_EXTERNS;
-use std::sync::Arc;
+use hloc_dialects::op;
 
 use crate::arrays::Array;
 use crate::interface::{EntryPoint, Slot, printable};
@@ -40,7 +41,7 @@ impl Arguments {
             list.iter().map(|(text, dims)| Attr::dictionary(&[(name, text.store()), ("dims", dims.store())])).collect()
         };
         if !self.externs.is_empty() {
-            module.set_attr(ALLOWED_EXTERNS, self.externs.store());
+            module.set(keys::EXTERNS, self.externs.clone());
         }
         if !self.shapes.is_empty() {
             module.set(keys::SHAPES, sized("argument", &self.shapes));
@@ -74,7 +75,7 @@ impl Binding {
 
 /// Gives a program that uses `stablehlo.rng` its last input.
 pub(crate) fn add_seed(module: Op, entry: &mut EntryPoint) -> Result<()> {
-    entry.is_seeded = hloc_normalize::add_seed(module)?.is_some_and(|seed| seed.index() == entry.inputs.len());
+    entry.is_seeded = hloc_legalize::random::add_seed(module)?.is_some_and(|seed| seed.index() == entry.inputs.len());
     if entry.is_seeded {
         entry.inputs.push(Slot { name: Some("seed".into()), element: Element::U64, dims: Vec::new() });
     }
@@ -83,7 +84,7 @@ pub(crate) fn add_seed(module: Op, entry: &mut EntryPoint) -> Result<()> {
 
 /// Compiled objects have nowhere to report a failed check.
 pub(crate) fn drop_checks(module: Op) {
-    let checks: Vec<Op> = module.walk().into_iter().filter(|&op| hloc_normalize::is_check(op)).collect();
+    let checks: Vec<Op> = module.walk().into_iter().filter(|&op| hloc_legalize::checks::is_check(op)).collect();
     if !checks.is_empty() {
         tracing::warn!("the module's check ops are left out; only `hloc run` evaluates them");
     }
@@ -92,12 +93,12 @@ pub(crate) fn drop_checks(module: Op) {
 
 /// Records what the `legalize` stage added or left for the caller: the verdict of the checks, and the externs.
 pub(crate) fn describe_legalized(module: Op, entry: &mut EntryPoint) {
-    entry.checks = hloc_normalize::Checks::of(module);
+    entry.checks = hloc_legalize::checks::Checks::of(module);
     if !entry.checks.is_empty() {
-        let length = hloc_normalize::CheckRecord::default().len() as i64;
+        let length = hloc_legalize::checks::Record::default().len() as i64;
         entry.outputs.push(Slot { name: Some("checks".into()), element: Element::I64, dims: vec![length] });
     }
-    let calls = module.walk().into_iter().filter(|op| op.name() == "stablehlo.custom_call");
+    let calls = module.walk().into_iter().filter(|op| op.name() == op::CUSTOM_CALL);
     for call in calls {
         let slots = |values: Vec<hloc_dialects::ir::Value>| {
             values.into_iter().map(|value| Slot { name: None, element: value.element(), dims: value.dims() }).collect()

@@ -1,13 +1,15 @@
 //! Reads the entry function's signature as callers will see it.
 
+use std::sync::Arc;
+
 use hloc_common::names;
 use hloc_dialects::ir::{Attr, Op, Type};
 use hloc_dialects::{Error, Result, keys, refuse};
 use hloc_normalize::entry::ALIASING_OUTPUT;
-use std::sync::Arc;
 
+use crate::Export;
+use crate::arrays::Array;
 use crate::interface::{Alias, EntryPoint, Slot};
-use crate::{Export, arrays::Array};
 
 fn attribute_list(function: Op, name: &str) -> Vec<Attr> {
     function.attr(name).and_then(Attr::as_array).unwrap_or_default()
@@ -86,7 +88,6 @@ pub(crate) fn attach_aliases(module: Op, entry: &EntryPoint) -> Result<()> {
         };
         refuse!(main, "input {input} cannot alias output {output}: {problem}");
     }
-    let pairs: Vec<_> = entry.aliases.iter().flat_map(|alias| [alias.input as i64, alias.output as i64]).collect();
-    module.set_attr("hloc.aliases", Attr::ints(&pairs));
+    module.set(keys::ALIASES, entry.aliases.iter().map(|alias| (alias.input, alias.output)).collect());
     Ok(())
 }

@@ -1,12 +1,17 @@
 //! Runs a compiled object in this process.
 
-use anyhow::{Result, ensure};
 use std::ffi::{c_int, c_void};
-use std::{mem::transmute, ptr::null, sync::OnceLock};
+use std::mem::transmute;
+use std::ptr::null;
+use std::sync::OnceLock;
+
+use anyhow::{Result, ensure};
 
 use crate::arrays::{Array, Buffer};
+use crate::glue;
 use crate::interface::{EntryPoint, Interface};
-use crate::{llvm::jit::Image, runtime, target::Machine};
+use crate::llvm::jit::Image;
+use crate::target::Machine;
 
 type Call = unsafe extern "C" fn(*const *const u8, *const *mut u8, *mut u8, *const c_void) -> i32;
 
@@ -79,7 +84,7 @@ impl Pool {
     pub fn new(threads: usize) -> Result<Self> {
         static CODE: OnceLock<Result<Image, String>> = OnceLock::new();
         let load =
-            || Image::load(&runtime::pool_object(&Machine::new(None, None)?)?, &["hloc_pool_new", "hloc_pool_free"]);
+            || Image::load(&glue::pool_object(&Machine::new(None, None)?)?, &["hloc_pool_new", "hloc_pool_free"]);
         let code = CODE.get_or_init(|| load().map_err(|error| error.to_string())).as_ref();
         let code = code.map_err(|message| anyhow::anyhow!("cannot load the thread pool: {message}"))?;
         let raw = unsafe {

@@ -4,11 +4,13 @@
 //! inputs. Each thread's buffers end at a page that faults, or start at one, or have only their element's alignment.
 //! Half of the threads pass aliased pairs as one pointer. All must get the bits of an ordinary call.
 
-use anyhow::{Context, Result, ensure};
 use std::thread;
 
+use anyhow::{Context, Result, ensure};
+
 use crate::arrays::{Array, Buffer};
-use crate::{Executable, Pool, execute::check_status};
+use crate::execute::check_status;
+use crate::{Executable, Pool};
 
 const CALLERS: usize = 8;
 const STACK_BYTES: usize = 256 << 10;

@@ -1,10 +1,13 @@
 //! What a caller must know of a compiled object. The header, `run` and the JSON descriptions all come from this.
 
-use hloc_dialects::ir::{Element, Shape};
-use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-use crate::{Options, arrays::Array, target::Machine};
+use hloc_dialects::ir::{Element, Shape};
+use serde::{Deserialize, Serialize};
+
+use crate::Options;
+use crate::arrays::Array;
+use crate::target::Machine;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Interface {
@@ -37,7 +40,7 @@ pub struct EntryPoint {
     #[serde(skip)]
     pub chosen: Vec<i64>,
     #[serde(skip)]
-    pub checks: hloc_normalize::Checks,
+    pub checks: hloc_legalize::checks::Checks,
 }
 
 /// A C function that the code calls, and one set of arrays that it is called with.
@@ -90,7 +93,8 @@ pub fn printable(name: &str) -> String {
 
 mod element_name {
     use hloc_dialects::ir::Element;
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
 
     pub fn serialize<S: Serializer>(element: &Element, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(element.name())

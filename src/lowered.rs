@@ -1,13 +1,17 @@
 //! Modules of the `llvm` dialect, one for each export, and the ways to turn them into one object.
 
+use std::borrow::Cow;
+use std::io::Write;
+
 use anyhow::{Result, ensure};
 use hloc_dialects::ir::{self, Attr, Op};
-use std::{borrow::Cow, io::Write};
+use hloc_dialects::keys;
 
 use crate::interface::{EntryPoint, Interface};
 use crate::llvm::module::{Context, Linkage, Module};
 use crate::llvm::object::{Backend, Blob};
-use crate::{Options, pipeline::timed, runtime};
+use crate::pipeline::timed;
+use crate::{Options, glue};
 
 /// Constants of this size and above go into the object without passing through LLVM.
 const BLOB_BYTES: usize = 1 << 14;
@@ -85,7 +89,7 @@ impl<'o> Lowered<'o> {
             });
             global.remove_attr("value");
             global.set_attr("linkage", external);
-            global.set_attr("hloc.blob", Attr::string(&lifted[index].name));
+            global.set(keys::BLOB, lifted[index].name.clone());
         }
         let total: usize = lifted.iter().map(|one| one.bytes.len()).sum();
         ensure!(
@@ -115,7 +119,7 @@ impl<'o> Lowered<'o> {
             for global in module.globals().into_iter().filter(|global| global.is_defined()) {
                 global.forget_address();
             }
-            runtime::add_c_interface(context, backend, &module, entry)?;
+            glue::add_c_interface(context, backend, &module, entry)?;
             match &whole {
                 Some(whole) => whole.link(module)?,
                 None => whole = Some(module),
@@ -132,8 +136,8 @@ impl<'o> Lowered<'o> {
 /// Each lifted global's name in its module, and the name of its blob.
 fn take_blob_names(module: Op) -> Vec<(&'static str, &'static str)> {
     let named = |global: Op| {
-        let blob = global.attr("hloc.blob")?.as_str()?;
-        global.remove_attr("hloc.blob");
+        let blob = global.attr(keys::BLOB.name)?.as_str()?;
+        global.remove_attr(keys::BLOB.name);
         Some((global.symbol_name(), blob))
     };
     module.body().ops().into_iter().filter_map(named).collect()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hloc_differentiate::wrap;
 
 use crate::arguments::Arguments;
-use crate::pjrt::Device;
+use crate::device::Device;
 use crate::target::Machine;
 
 #[derive(Clone)]
@@ -22,6 +22,8 @@ pub struct Options {
     pub max_threads: u32,
     pub exports: Vec<Export>,
     pub print_ir: PrintIr,
+    /// Whether the module is verified after every pass, and held to what each stage promises.
+    pub verify_each: bool,
     pub arguments: Arguments,
     /// Whether `check` ops are evaluated, into one more output; see [`EntryPoint::take_verdict`].
     ///
@@ -64,6 +66,7 @@ impl Options {
             max_threads,
             exports: vec![Export::new("model")],
             print_ir: PrintIr::Never,
+            verify_each: false,
             arguments: Arguments::default(),
             evaluate_checks: false,
         }

@@ -5,10 +5,15 @@
 //!                                                      └─ export ─ portable StableHLO, for XLA and vendors' plugins
 //! ```
 
-use anyhow::Result;
-use hloc_dialects::ir::{Attr, Context, Mapping, Op, PrintOptions};
-use hloc_dialects::{keys, pass::Pass, target::Target};
 use std::time::Instant;
+
+use anyhow::Result;
+use hloc_common::contract::obstacle;
+use hloc_dialects::ir::{Context, Mapping, Op, PrintOptions};
+use hloc_dialects::machine::MachineModel;
+use hloc_dialects::op::Form;
+use hloc_dialects::pass::Pass;
+use hloc_dialects::{Error, keys, verify};
 
 use crate::interface::EntryPoint;
 use crate::{Export, Lowered, Options, Source, arguments, entry};
@@ -17,17 +22,25 @@ use crate::{Export, Lowered, Options, Source, arguments, entry};
 pub struct Stage {
     pub name: &'static str,
     pub passes: &'static [Pass],
+    pub needs: Form,
+    /// `None` where that is none of hloc's forms.
+    pub leaves: Option<Form>,
+}
+
+const fn stage(name: &'static str, passes: &'static [Pass], needs: Form, leaves: Option<Form>) -> Stage {
+    Stage { name, passes, needs, leaves }
 }
 
 /// Not public: it only applies the flags of `compile` and `run`.
-pub const PREPARE: Stage = Stage { name: "prepare", passes: hloc_normalize::PREPARE };
-pub const NORMALIZE: Stage = Stage { name: "normalize", passes: hloc_normalize::NORMALIZE };
-pub const DIFFERENTIATE: Stage = Stage { name: "differentiate", passes: hloc_differentiate::DIFFERENTIATE };
-pub const LEGALIZE: Stage = Stage { name: "legalize", passes: hloc_normalize::LEGALIZE };
-pub const OPTIMIZE: Stage = Stage { name: "optimize", passes: hloc_optimize::OPTIMIZE };
-pub const LOWER: Stage = Stage { name: "lower", passes: hloc_codegen::LOWER };
+pub const PREPARE: Stage = stage("prepare", hloc_normalize::PREPARE, Form::Input, Some(Form::Input));
+pub const NORMALIZE: Stage = stage("normalize", hloc_normalize::NORMALIZE, Form::Input, Some(Form::Normal));
+pub const DIFFERENTIATE: Stage =
+    stage("differentiate", hloc_differentiate::DIFFERENTIATE, Form::Normal, Some(Form::Differentiated));
+pub const LEGALIZE: Stage = stage("legalize", hloc_legalize::LEGALIZE, Form::Differentiated, Some(Form::Core));
+pub const OPTIMIZE: Stage = stage("optimize", hloc_optimize::OPTIMIZE, Form::Core, Some(Form::Kernels));
+pub const LOWER: Stage = stage("lower", hloc_codegen::LOWER, Form::Kernels, None);
 /// Takes the place of the last three when another compiler generates the code.
-pub const EXPORT: Stage = Stage { name: "export", passes: hloc_export::EXPORT };
+pub const EXPORT: Stage = stage("export", hloc_export::EXPORT, Form::Differentiated, None);
 
 pub const STAGES: [Stage; 7] = [PREPARE, NORMALIZE, DIFFERENTIATE, LEGALIZE, OPTIMIZE, LOWER, EXPORT];
 
@@ -70,7 +83,7 @@ fn attach_requests(module: Op, export: &Export, options: &Options) {
         module.set(keys::DERIVATIVE, vec![flag.name().to_owned(), arguments.0.clone()]);
     }
     if options.checkpoint {
-        module.set_attr(hloc_differentiate::CHECKPOINT, Attr::unit());
+        module.set(keys::CHECKPOINT, ());
     }
 }
 
@@ -85,11 +98,28 @@ pub fn to_llvm_dialect(module: Op, entry: &mut EntryPoint, options: &Options) ->
     arguments::describe_legalized(module, entry);
     OPTIMIZE.run(module, options)?;
     LOWER.run(module, options)?;
-    entry.scratch_bytes = module.attr("hloc.scratch_bytes").and_then(Attr::as_int).expect("lower sets it") as u64;
+    entry.scratch_bytes = module.get(keys::SCRATCH_BYTES).expect("lower sets it") as u64;
     Ok(())
 }
 
+/// Verifies the module after a pass.
+pub fn verify_after(pass: &str, module: Op) -> hloc_dialects::Result<()> {
+    verify::module(module).map_err(|error| error.note(format!("the pass {pass} left the IR in this state")))
+}
+
 impl Stage {
+    /// Refuses a module that this stage cannot take, and names the stage to run first.
+    pub fn admit(&self, module: Op) -> hloc_dialects::Result<()> {
+        let Some((op, form, cause)) = obstacle(module, self.needs) else { return Ok(()) };
+        let first = STAGES.iter().find(|stage| stage.leaves == Some(form)).map_or("", |stage| stage.name);
+        Err(Error::at(op.loc(), format!("the {} stage does not take {cause}; run {first} first", self.name)))
+    }
+
+    fn verify_outcome(&self, module: Op) -> hloc_dialects::Result<()> {
+        let Some((op, _, cause)) = self.leaves.and_then(|form| obstacle(module, form)) else { return Ok(()) };
+        Err(Error::at(op.loc(), format!("the {} stage left {cause}", self.name)))
+    }
+
     pub fn run(&self, module: Op, options: &Options) -> hloc_dialects::Result<()> {
         let print = |name: &str| {
             eprintln!("// -----// IR Dump After {name} //----- //\n{}", module.print(PrintOptions::default()));
@@ -103,8 +133,11 @@ impl Stage {
                 if options.print_ir.wants(pass.name) || ends_stage && options.print_ir.wants(self.name) {
                     print(pass.name);
                 }
+                if options.verify_each {
+                    verify_after(pass.name, module)?;
+                }
             }
-            Ok(())
+            if options.verify_each { self.verify_outcome(module) } else { Ok(()) }
         })
     }
 }
@@ -117,9 +150,9 @@ pub fn timed<T>(name: &str, step: impl FnOnce() -> T) -> T {
     result
 }
 
-fn target(options: &Options) -> Target {
+fn target(options: &Options) -> MachineModel {
     let machine = &options.machine;
-    Target {
+    MachineModel {
         triple: machine.triple.clone(),
         cpu: machine.cpu.clone(),
         features: machine.features.iter().map(|feature| format!("+{feature}")).collect::<Vec<_>>().join(","),
@@ -129,6 +162,7 @@ fn target(options: &Options) -> Target {
         has_fma: machine.has_fma(),
         max_threads: options.max_threads.into(),
         optimize: options.optimize,
+        ..MachineModel::default()
     }
 }
 

@@ -3,12 +3,13 @@
 //! Each call that the entry function makes is put between two calls to a clock in this process, so the code can run
 //! only here. Kernels that were inlined count towards the entry function itself.
 
-use hloc_dialects::ir::{Attr, Op, Type};
-use hloc_dialects::ops::Builder;
-use serde::Serialize;
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
+
+use hloc_dialects::ir::{Attr, Op, Type};
+use hloc_dialects::ops::Builder;
+use serde::Serialize;
 
 const ENTRY: &str = "(loops and inlined kernels)";
 

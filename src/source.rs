@@ -1,9 +1,13 @@
 //! A module's bytes, before they are read.
 
-use memmap2::{Mmap, UncheckedAdvice};
+use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Deref;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::{fs::File, ops::Deref, thread, time::Duration};
+use std::thread;
+use std::time::Duration;
+
+use memmap2::{Mmap, UncheckedAdvice};
 
 /// Files from this size up are mapped, not copied.
 const MAPPED_BYTES: u64 = 16 << 20;

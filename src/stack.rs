@@ -1,6 +1,7 @@
 //! Threads with room for deep recursion: readers, passes and LLVM all recurse on the program's structure.
 
-use std::{panic::resume_unwind, thread};
+use std::panic::resume_unwind;
+use std::thread;
 
 /// Address space only: pages are committed as they are touched.
 const STACK_BYTES: usize = 256 << 20;

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::ir::Loc;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A place in a file. Lines and columns count from 1.
@@ -33,8 +31,8 @@ impl Error {
         Self { message: message.into(), position: None, notes: Vec::new() }
     }
 
-    pub fn at(loc: Loc, message: impl Into<String>) -> Self {
-        let mut positions = loc.positions().into_iter();
+    pub fn at(loc: impl Into<Vec<Position>>, message: impl Into<String>) -> Self {
+        let mut positions = loc.into().into_iter();
         let mut error = Self { position: positions.next(), ..Self::new(message) };
         if let Some(origin) = positions.find(|next| error.position.as_ref().is_some_and(|at| at.file != next.file)) {
             error.notes.push(Note { message: "exported from here".into(), position: Some(origin) });
@@ -47,8 +45,8 @@ impl Error {
         self
     }
 
-    pub fn note_at(mut self, loc: Loc, message: impl Into<String>) -> Self {
-        self.notes.push(Note { message: message.into(), position: loc.positions().into_iter().next() });
+    pub fn note_at(mut self, loc: impl Into<Vec<Position>>, message: impl Into<String>) -> Self {
+        self.notes.push(Note { message: message.into(), position: loc.into().into_iter().next() });
         self
     }
 }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::ir::{Attr, Literal, Op};
+use crate::op;
 
 /// A value that an attribute can hold.
 pub trait Stored: Sized {
@@ -10,6 +11,8 @@ pub trait Stored: Sized {
     fn store(&self) -> Attr;
     fn load(attr: Attr) -> Option<Self>;
 }
+
+pub type Pairs = Vec<(usize, usize)>;
 
 macro_rules! stored {
     ($($ty:ty, $form:literal, $store:expr, $load:expr;)*) => {$(
@@ -27,6 +30,8 @@ stored! {
     i64, "an integer", |&number| Attr::int(number), Attr::as_int;
     String, "a string", Attr::string, |attr| attr.as_str().map(str::to_owned);
     Vec<i64>, "a list of integers", |numbers| Attr::ints(numbers), Attr::as_ints;
+    Pairs, "a list of pairs", |pairs| Attr::ints(&pairs.iter().flat_map(|&(x, y)| [x as i64, y as i64]).collect::<Vec<_>>()),
+        |attr| attr.as_ints()?.chunks(2).map(|pair| Some((pair[0].try_into().ok()?, (*pair.get(1)?).try_into().ok()?))).collect();
     Vec<Attr>, "a list", |members| Attr::array(members), Attr::as_array;
     Vec<String>, "a list of strings", |texts| store_all(texts), load_all;
     Vec<Literal>, "a list of tensors", |literals| store_all(literals), load_all;
@@ -91,7 +96,8 @@ macro_rules! keys {
     };
 }
 
-const MODULE: [&str; 1] = ["builtin.module"];
+const MODULE: [&str; 1] = [op::MODULE];
+const ARGUMENT: [&str; 1] = [op::FUNCTION];
 
 keys! {
     /// `--entry`: the function to compile.
@@ -110,13 +116,66 @@ keys! {
     DERIVATIVE "hloc.derivative": Vec<String>, on MODULE;
     /// The inputs that the derivative flag chose.
     CHOSEN "hloc.chosen": Vec<i64>, on MODULE;
+    /// `--checkpoint`.
+    CHECKPOINT "gradient.checkpoint": (), on MODULE;
+    /// `--allow-extern`: the C functions that custom calls may name.
+    EXTERNS "hloc.externs": Vec<String>, on MODULE;
+    /// The machine that code is generated for. Missing fields are those of `x86-64-v3` with one thread.
+    MACHINE "hloc.target": Attr, on MODULE;
+    /// An input and an output for each pair that may be one buffer.
+    ALIASES "hloc.aliases": Pairs, on MODULE;
+    /// The module goes to a vendor's plugin for several devices, so its shardings and device numbers stay.
+    KEEP_SHARDING "hloc.keep_sharding": (), on MODULE;
+    /// The module goes to XLA, which has fast code of its own for every op of StableHLO.
+    FOR_XLA "hloc.for_xla": (), on MODULE;
+    /// The highest precision that the module, as read, asks for.
+    PRECISION "hloc.precision": String, on MODULE;
+    /// The size of the scratch block.
+    SCRATCH_BYTES "hloc.scratch_bytes": i64, on MODULE;
+    /// A failure leaves the columns before it intact, as `potrf` does, instead of all NaN.
+    KEEP_LEADING "hloc.keep_leading": (), on [op::CHOLESKY];
+    /// No element is read before it is written, as in a tape.
+    UNREAD "hloc.unread": (), on [op::CONSTANT];
+    /// The most trips that the loop can make. Its carry 0 counts them.
+    BOUND "gradient.bound": i64, on [op::WHILE];
+    /// The loop is one level of a scheme of checkpoints.
+    CHECKPOINTED "gradient.checkpointed": (), on [op::WHILE];
+    /// The indices have been clamped already.
+    IN_BOUNDS "gradient.in_bounds": (), on [op::GATHER];
+    /// How many trips the loop makes.
+    TRIPS "hloc.trips": i64, on [op::WHILE];
+    /// An operand and a result for each result that starts as a copy of an operand.
+    INITIAL_CONTENTS "hloc.initial_contents": Pairs, on [op::CUSTOM_CALL];
+    /// A result and an operand for each result that continues an operand's buffer.
+    TIED "hloc.tied": Pairs, on [op::LAUNCH, op::BRANCH];
+    /// A result and an operand for each result that may be written over an operand.
+    REUSABLE "hloc.reusable": Pairs, on [op::LAUNCH, op::COPY];
+    /// The bytes that a kernel needs while it runs.
+    WORKSPACE "hloc.workspace": i64, on [op::LAUNCH];
+    /// Where those bytes are.
+    WORKSPACE_PLACE "hloc.workspace_place": Attr, on [op::LAUNCH];
+    /// Where each result lives: at an offset in `scratch` or in an `output`, or in a slot of the `stack`.
+    PLACES "hloc.places": Vec<Attr>, on [op::LAUNCH, op::COPY, op::BRANCH, op::WHILE];
+    /// The symbol of a large constant whose bytes go into the object without passing through LLVM.
+    BLOB "hloc.blob": String, on ["llvm.mlir.global"];
+    /// Where each check op was, and what it expected.
+    CHECKS "hloc.checks": Vec<Attr>, on MODULE;
+    /// On an argument: `jax.export` dropped it, and it only keeps its number.
+    ABSENT "hloc.absent": (), on ARGUMENT;
+    /// On an argument: it is the seed of `stablehlo.rng`.
+    SEED "hloc.seed": (), on ARGUMENT;
 }
+
+/// The attribute of a function that names its custom rule, `(arguments, tangents) -> (results, tangents)`.
+pub const JVP_RULE: &str = "gradient.jvp";
+/// The attribute of a function that names its custom rule, `(arguments, cotangents) -> (results, cotangents)`.
+pub const VJP_RULE: &str = "gradient.vjp";
 
 /// Whether only hloc's own passes may set an attribute of this name.
 pub fn is_private(name: &str) -> bool {
-    let is_rule = [crate::ops::gradient::JVP_RULE, crate::ops::gradient::VJP_RULE].contains(&name);
+    let is_rule = [JVP_RULE, VJP_RULE].contains(&name);
     // A Cholesky factor is right with or without this one.
-    let is_harmless = is_rule || name == "hloc.keep_leading";
+    let is_harmless = is_rule || name == KEEP_LEADING.name;
     !is_harmless && ["hloc.", "gradient.", "llvm."].iter().any(|prefix| name.starts_with(prefix))
 }
 

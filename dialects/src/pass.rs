@@ -27,3 +27,7 @@ pub fn run_upstream(module: Op, pipeline: &str) -> Result<()> {
         with_diagnostics(|| unsafe { mlirPassManagerRunOnOp(manager.to_raw(), module.raw()).value != 0 })
     })
 }
+
+pub const fn pass(name: &'static str, summary: &'static str, run: fn(Op) -> Result<()>) -> Pass {
+    Pass { name, summary, run }
+}

@@ -5,8 +5,7 @@
 
 use crate::ir::{Attr, Op, PrettyForm, Printer, Region, Type, Value, set_pretty_form};
 use crate::ops::{BinaryOp, ConvDims, Kind, UnaryOp, enum_value, types_of};
-use crate::read::is_bare_word;
-use crate::syntax::{self, Spelling};
+use crate::syntax::{self, Spelling, is_bare_word};
 
 pub(crate) fn install() {
     set_pretty_form(PrettyForm { exists: |op| layout(op).is_some(), print });

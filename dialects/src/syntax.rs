@@ -137,3 +137,12 @@ pub fn record_fields(name: &str) -> Option<&'static [&'static str]> {
         _ => return None,
     })
 }
+
+/// Whether `name` can be written without quotes.
+pub fn is_bare_word(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.bytes().all(continues_word)
+}
+
+pub fn continues_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
+}

@@ -1,6 +1,6 @@
 #![no_main]
 
-use hloc::pjrt::format;
+use hloc::device::format;
 use sha2::{Digest, Sha256};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

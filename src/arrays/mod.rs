@@ -3,12 +3,12 @@
 mod npy;
 mod print;
 
-use anyhow::{Context, Result};
-use hloc_dialects::ir::{Element, Shape};
-use memmap2::MmapMut;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
+use anyhow::{Context, Result};
+use hloc_dialects::ir::{Element, Shape};
+use memmap2::MmapMut;
 pub use npy::{read_arrays, read_file, write_npy, write_npz};
 pub use print::print_values;
 

@@ -1,9 +1,12 @@
 //! Reads and writes `.npy` and `.npz`. No size in a file is believed until the file is long enough to hold it.
 
-use anyhow::{Context, Result, bail, ensure};
+use std::fs::File;
 use std::io::{BufWriter, Cursor, Read, Seek, Write};
-use std::{fs::File, path::Path};
-use zip::{CompressionMethod, ZipArchive, ZipWriter, write::SimpleFileOptions};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::{Array, Buffer, Dtype};
 

@@ -1,7 +1,8 @@
 //! Prints arrays as nested lists, with the fewest digits that tell each float from its neighbours.
 
-use hloc_dialects::ir::{Element, Shape};
 use std::io::{Result, Write};
+
+use hloc_dialects::ir::{Element, Shape};
 
 /// Small float types are decoded by MLIR, so the thread needs a context.
 pub fn print_values(out: &mut impl Write, shape: &Shape, bytes: &[u8]) -> Result<()> {

@@ -1,11 +1,12 @@
 //! `hloc bench`.
 
-use anyhow::Result;
-use hloc_dialects::ir::Context;
-use serde::Serialize;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
+
+use anyhow::Result;
+use hloc_dialects::ir::Context;
+use serde::Serialize;
 
 use super::flags::{ProgramFlags, thread_count, thread_range};
 use super::run::read_inputs;
@@ -13,7 +14,7 @@ use crate::arrays::{Array, Buffer};
 use crate::execute::check_status;
 use crate::interface::Slot;
 use crate::profile::{self, Site};
-use crate::{Executable, Lowered, Pool, pipeline, work};
+use crate::{Executable, Lowered, Pool, flops, pipeline};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -82,7 +83,7 @@ pub fn run(args: Args) -> Result<()> {
     let context = Context::new();
     let module = pipeline::read(source)?;
     let mut entry = pipeline::to_stablehlo(module, &options.exports[0], &options)?;
-    let work = work::count(module);
+    let work = flops::count(module);
     let inputs = if args.input.is_empty() { random_inputs(&entry.inputs)? } else { entry.accept(given)? };
     pipeline::to_llvm_dialect(module, &mut entry, &options)?;
     let sites = if args.profile { profile::instrument(module) } else { Vec::new() };

@@ -1,9 +1,10 @@
 //! `hloc check-grad`.
 
-use anyhow::{Result, bail, ensure};
-use hloc_differentiate::wrap::{Arguments, Flag};
 use std::io::Write;
 use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use hloc_differentiate::wrap::{Arguments, Flag};
 
 use super::flags::ProgramFlags;
 use super::report::usage;

@@ -1,16 +1,19 @@
 //! `hloc compile`.
 
-use anyhow::{Context, Result, bail, ensure};
-use hloc_differentiate::wrap::Flag;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, bail, ensure};
+use hloc_differentiate::wrap::Flag;
+
 use super::flags::{LiftFlag, ProgramFlags, thread_range};
 use super::report::usage;
-use crate::emit::{depfile::depfile, header, library, outputs::Outputs, rust};
+use crate::emit::depfile::depfile;
+use crate::emit::outputs::Outputs;
+use crate::emit::{header, library, rust};
 use crate::interface::Interface;
-use crate::{Export, Options, Source, pipeline, pjrt};
+use crate::{Export, Options, Source, device, pipeline};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -78,7 +81,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut outputs = Outputs::new(&inputs);
     let output = outputs.create(&args.output)?;
     let sidecar =
-        (emit == Emit::Pjrt).then(|| outputs.create(&pjrt::Description::path_for(&args.output))).transpose()?;
+        (emit == Emit::Pjrt).then(|| outputs.create(&device::Description::path_for(&args.output))).transpose()?;
     let mut descriptions = Vec::new();
     for (path, describe) in
         [(&args.header, header::header as fn(&Interface) -> String), (&args.rust, rust::bindings), (&args.json, json)]
@@ -126,13 +129,13 @@ fn write(
             library::write_shared(pipeline::lower(source, options)?, &options.machine, &name, file)?
         }
         Emit::Pjrt => {
-            let (bytes, description) = pjrt::compile(source, options)?;
+            let (bytes, description) = device::compile(source, options)?;
             out.write_all(&bytes)?;
             sidecar.expect("a .pjrt file has one").write_all(description.to_json()?.as_bytes())?;
             Interface::new(options, vec![description.entry])
         }
         Emit::Stablehlo => {
-            let portable = pjrt::Portable::new(source, options)?;
+            let portable = device::Portable::new(source, options)?;
             out.write_all(portable.text.as_bytes())?;
             Interface::new(options, vec![portable.entry])
         }

@@ -1,8 +1,9 @@
 //! `hloc completions`.
 
+use std::io::Write;
+
 use anyhow::Result;
 use clap::CommandFactory;
-use std::io::Write;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  hloc completions bash > ~/.local/share/bash-completion/completions/hloc")]

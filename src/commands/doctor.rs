@@ -4,9 +4,12 @@ use anyhow::{Result, anyhow, ensure};
 use hloc_dialects::ir::{Element, Shape};
 use hloc_differentiate::enzyme;
 
-use crate::pjrt::{Vendor, plugins};
+use crate::arrays::Array;
+use crate::device::{Vendor, plugins};
+use crate::emit::library;
+use crate::target::Machine;
 use crate::tools::linker::Linker;
-use crate::{Executable, Options, Source, arrays::Array, emit::library, pipeline, target::Machine};
+use crate::{Executable, Options, Source, pipeline};
 
 const SQUARE: &str = "func.func @main(%x: tensor<f32>) -> tensor<f32> {
   %0 = stablehlo.multiply %x, %x : tensor<f32>

@@ -1,18 +1,21 @@
 //! The flags of every command that compiles a module.
 
-use anyhow::{Context, Result, ensure};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{fs::File, sync::OnceLock};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, ensure};
 
 use super::derivative_flags::DerivativeFlags;
 use super::report::usage;
 use crate::arguments::Binding;
+use crate::device::Device;
 use crate::emit::outputs::Outputs;
 use crate::interface::EntryPoint;
 use crate::pipeline::STAGES;
-use crate::pjrt::Device;
-use crate::{Bytes, Options, PrintIr, Source, arrays, target::Choice, target::Machine};
+use crate::target::{Choice, Machine};
+use crate::{Bytes, Options, PrintIr, Source, arrays};
 
 #[derive(clap::Args)]
 pub struct ProgramFlags {
@@ -54,6 +57,9 @@ pub struct ProgramFlags {
     /// Print the IR after every pass
     #[arg(long, alias = "mlir-print-ir-after-all", help_heading = "Debugging")]
     print_ir_after_all: bool,
+    /// Verify the IR after every pass
+    #[arg(long, env = "HLOC_VERIFY_EACH", value_parser = clap::builder::FalseyValueParser::new(), help_heading = "Debugging")]
+    verify_each: bool,
     #[command(flatten)]
     pub derivative: DerivativeFlags,
 }
@@ -120,6 +126,7 @@ impl ProgramFlags {
             options.arguments.bindings.push(Binding { argument, file, arrays: arrays::read_file(path)?.into() });
         }
         options.exports[0].derivative = self.derivative.chosen();
+        options.verify_each = self.verify_each;
         options.checkpoint = self.derivative.checkpoint;
         for name in &self.print_ir_after {
             let known =

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use hloc_dialects::ir::{Attr, Context, Op, Type};
-use hloc_dialects::{Error, read};
+use hloc_dialects::{Error, keys, op, read};
 use hloc_differentiate::Tape;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use super::flags::{LiftFlag, ProgramFlags, thread_range};
 use super::report::render;
 use crate::emit::outputs::Outputs;
 use crate::interface::{EntryPoint, Slot, printable};
-use crate::{Options, pipeline, pjrt, work};
+use crate::{Options, device, flops, pipeline};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,7 +43,7 @@ struct Report {
     ops: BTreeMap<String, usize>,
     constant_bytes: i64,
     /// Known once shapes are fixed and derivatives expanded.
-    work: Option<work::Work>,
+    work: Option<flops::Work>,
     tapes: Vec<Tape>,
     /// Present if the module compiles.
     entry: Option<EntryPoint>,
@@ -52,8 +52,8 @@ struct Report {
 
 pub fn run(args: Args) -> Result<()> {
     let mut out = std::io::stdout().lock();
-    if pjrt::is_executable(&args.program.file) {
-        let description = pjrt::Stored::read(&args.program.file)?.describe()?;
+    if device::is_executable(&args.program.file) {
+        let description = device::Stored::read(&args.program.file)?.describe()?;
         let text = if args.json { description.to_json()? } else { description.to_string() };
         return Ok(out.write_all(text.as_bytes())?);
     }
@@ -89,8 +89,7 @@ impl Report {
     }
 
     fn count_ops(&mut self, module: Op) {
-        let is_structure =
-            |op: &Op| op.name().ends_with(".return") || matches!(op.name(), "builtin.module" | "func.func");
+        let is_structure = |op: &Op| op.name().ends_with(".return") || matches!(op.name(), op::MODULE | op::FUNCTION);
         let mut constants = HashSet::new();
         for op in module.walk().into_iter().filter(|op| !is_structure(op)) {
             let name = match op.str_attr("call_target_name") {
@@ -105,10 +104,10 @@ impl Report {
 
     fn compile(&mut self, module: Op, options: &Options) -> Result<()> {
         if options.device.is_some() {
-            module.set_attr(hloc_normalize::KEEP_SHARDING, Attr::unit());
+            module.set(keys::KEEP_SHARDING, ());
         }
         let mut entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
-        self.work = Some(work::count(module));
+        self.work = Some(flops::count(module));
         self.tapes = hloc_differentiate::tapes(module);
         match options.device {
             Some(_) => pipeline::EXPORT.run(module, options)?,
@@ -194,9 +193,9 @@ impl Report {
 /// Each cause once, in the file's order. `first` is what stopped the pipeline.
 fn unsupported(module: Op, first: Error, options: &Options) -> Vec<Error> {
     let mut names = HashSet::new();
-    let unknown = module.walk().into_iter().filter(|&op| !read::is_known(op) && names.insert(op.name()));
+    let unknown = module.walk().into_iter().filter(|&op| !op.is_known() && names.insert(op.name()));
     let mut errors: Vec<Error> = unknown.map(read::unknown_op).collect();
-    let mut others = if options.device.is_none() { hloc_normalize::unsupported(module) } else { Vec::new() };
+    let mut others = if options.device.is_none() { hloc_normalize::support::unsupported(module) } else { Vec::new() };
     others.retain(|error| !names.iter().any(|name| error.message.starts_with(&format!("{name} "))));
     errors.extend(others);
     if errors.iter().all(|error| error.message != first.message) {

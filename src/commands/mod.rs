@@ -17,9 +17,10 @@ mod run;
 mod setup;
 mod targets;
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use clap::{ArgAction, Parser, Subcommand};
-use std::sync::LazyLock;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -86,7 +87,7 @@ fn dispatch(command: Command) -> Result<()> {
 }
 
 pub fn main() -> ! {
-    crate::pjrt::worker::serve_if_asked();
+    crate::device::worker::serve_if_asked();
     let cli = Cli::parse_from(opt::accept_single_dashes(std::env::args_os().collect()));
     report::start_logging(cli.verbose);
     process::run_to_exit(move || dispatch(cli.command).map_or_else(|error| report::failure(&error), |()| 0))

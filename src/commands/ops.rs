@@ -1,12 +1,11 @@
 //! `hloc ops`: the manual's page of ops and types, made from the tables that the compiler itself uses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
 use hloc_dialects::ir::{Context, Element, Loc, Op, registered_ops};
-use hloc_dialects::ops::table;
-use hloc_dialects::verify;
+use hloc_dialects::{keys, op, verify};
 use hloc_normalize::support;
 
 const INTRODUCTION: &str = "\
@@ -34,6 +33,10 @@ fn row<'a>(heading: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     format!("| {heading} | {} |", paragraph(names).replace('\n', " "))
 }
 
+fn public_ops() -> impl Iterator<Item = &'static str> {
+    op::ALL.iter().filter(|op| op.internal.is_none()).map(|op| op.name).collect::<BTreeSet<_>>().into_iter()
+}
+
 fn write_types(out: &mut impl Write) -> std::io::Result<()> {
     writeln!(out, "## Element types\n\n| kind | types |\n| --- | --- |")?;
     let kinds = [
@@ -51,7 +54,7 @@ fn write_types(out: &mut impl Write) -> std::io::Result<()> {
 }
 
 fn write_dialect(out: &mut impl Write, dialect: &str) -> std::io::Result<()> {
-    let compiled = table::all().iter().map(|op| op.name).filter(|name| support::op_refusal(name).is_none());
+    let compiled = public_ops().filter(|name| support::op_refusal(name).is_none());
     let mut by_domain = BTreeMap::<_, Vec<_>>::new();
     for (name, short) in compiled.filter_map(|name| Some((name, name.strip_prefix(dialect)?.strip_prefix('.')?))) {
         by_domain.entry(verify::element_types(name)).or_default().push(short);
@@ -61,6 +64,19 @@ fn write_dialect(out: &mut impl Write, dialect: &str) -> std::io::Result<()> {
         writeln!(out, "\n| elementwise on | ops |\n| --- | --- |")?;
     }
     by_domain.into_iter().try_for_each(|(domain, names)| writeln!(out, "{}", row(domain.unwrap_or_default(), names)))
+}
+
+fn write_internals(out: &mut impl Write) -> std::io::Result<()> {
+    writeln!(out, "\n## Inside hloc\n\nOnly `hloc opt` takes these as input. They may change in any release.")?;
+    writeln!(out, "Matrices are batched over leading axes, and `k` is the smaller of `m` and `n`.")?;
+    writeln!(out, "\n| op | what it is |\n| --- | --- |")?;
+    for (name, own) in op::ALL.iter().filter_map(|known| Some((known.name, known.internal.as_ref()?))) {
+        writeln!(out, "| `{name}` |{} |", own.summary)?;
+    }
+    writeln!(out, "\n| attribute | on | holds | meaning |\n| --- | --- | --- | --- |")?;
+    keys::ALL.iter().try_for_each(|key| {
+        writeln!(out, "| `{}` | {} | {} |{} |", key.name, paragraph(key.on.iter().copied()), key.form, key.summary)
+    })
 }
 
 pub fn run() -> Result<()> {
@@ -74,8 +90,8 @@ pub fn run() -> Result<()> {
     let is_compiled = |name: &str| support::is_known_op(Op::new(name, Loc::unknown(), &[], &[], &[], &[]));
     let upstream = registered_ops()
         .into_iter()
-        .filter(|name| table::find(name).is_none() && !name.starts_with("sdy.") && is_compiled(name));
-    for (dialect, name) in upstream.chain(table::SHARDY.iter().copied()).filter_map(|name| name.split_once('.')) {
+        .filter(|name| op::find(name).is_none() && !name.starts_with("sdy.") && is_compiled(name));
+    for (dialect, name) in upstream.chain(op::SHARDY.iter().copied()).filter_map(|name| name.split_once('.')) {
         by_dialect.entry(dialect).or_default().push(name);
     }
     by_dialect.into_iter().try_for_each(|(dialect, names)| writeln!(out, "{}", row(&format!("`{dialect}`"), names)))?;
@@ -87,7 +103,8 @@ pub fn run() -> Result<()> {
     writeln!(out, "Any other needs `--allow-extern`, and becomes a call of a C function.\n")?;
     writeln!(out, "{}", paragraph(support::known_custom_calls().iter().map(String::as_str)))?;
 
-    let refused = table::all().iter().map(|op| op.name).filter(|name| support::op_refusal(name).is_some());
+    let refused = public_ops().filter(|name| support::op_refusal(name).is_some());
     writeln!(out, "\n## Refused for CPU objects\n\nThese are read, and kept on the way to a vendor's plugin.\n")?;
-    Ok(writeln!(out, "{}", paragraph(refused))?)
+    writeln!(out, "{}", paragraph(refused))?;
+    Ok(write_internals(out)?)
 }

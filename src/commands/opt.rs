@@ -8,12 +8,12 @@ use anyhow::{Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use hloc_dialects::ir::{Context, Op, PrintOptions};
 use hloc_dialects::pass::{Pass, run_upstream};
-use hloc_dialects::{read, verify};
+use hloc_dialects::{op, read};
 
 use super::report::{render, usage};
 use super::{expectations, flags};
 use crate::emit::outputs::Outputs;
-use crate::pipeline::STAGES;
+use crate::pipeline::{STAGES, Stage, verify_after};
 
 const SPLIT_MARKER: &str = "// -----";
 
@@ -33,6 +33,9 @@ pub struct Args {
     /// Succeed only if the errors are those that `// expected-error` comments describe
     #[arg(long)]
     verify_diagnostics: bool,
+    /// Verify the module after each pass, as `hloc opt` always does
+    #[arg(long)]
+    verify_each: bool,
     /// Keep ops of unknown dialects
     #[arg(long)]
     allow_unregistered_dialect: bool,
@@ -57,7 +60,7 @@ struct Pipeline(Vec<String>);
 
 fn passes() -> Vec<Pass> {
     let mut passes: Vec<Pass> = STAGES.iter().flat_map(|stage| stage.passes).copied().collect();
-    passes.extend([hloc_normalize::PASSES, hloc_optimize::PASSES, hloc_codegen::PASSES].concat());
+    passes.push(hloc_expand::linalg::PORTABLE);
     passes.retain(|pass| STAGES.iter().all(|stage| stage.name != pass.name));
     passes.sort_by_key(|pass| pass.name);
     passes.dedup_by_key(|pass| pass.name);
@@ -128,6 +131,7 @@ pub fn accept_single_dashes(mut arguments: Vec<OsString>) -> Vec<OsString> {
 }
 
 enum Step {
+    Enter(&'static Stage),
     Own(Pass),
     Upstream(String),
 }
@@ -141,9 +145,10 @@ fn parse_pipeline(text: &str, steps: &mut Vec<Step>) -> Result<()> {
     };
     for item in text.split(outer_comma).map(str::trim).filter(|item| !item.is_empty()) {
         let nested = item.strip_suffix(')').and_then(|item| item.split_once('('));
-        if let Some(("builtin.module" | "func.func" | "any", inner)) = nested {
+        if let Some((op::MODULE | op::FUNCTION | "any", inner)) = nested {
             parse_pipeline(inner, steps)?;
         } else if let Some(stage) = STAGES.iter().find(|stage| stage.name == item) {
+            steps.push(Step::Enter(stage));
             steps.extend(stage.passes.iter().copied().map(Step::Own));
         } else if let Some(pass) = passes().into_iter().find(|pass| pass.name == item) {
             steps.push(Step::Own(pass));
@@ -217,13 +222,17 @@ fn transform(module: Op, steps: &[Step], args: &Args) -> hloc_dialects::Result<S
     };
     for step in steps {
         let name = match step {
+            Step::Enter(stage) => {
+                stage.admit(module)?;
+                continue;
+            }
             Step::Own(pass) => (pass.run)(module).map(|()| pass.name)?,
             Step::Upstream(text) => run_upstream(module, text).map(|()| text)?,
         };
         if args.mlir_print_ir_after_all {
             eprintln!("// -----// IR Dump After {name} //----- //\n{}", module.print(options));
         }
-        verify::module(module).map_err(|error| error.note(format!("the pass {name} left the IR in this state")))?;
+        verify_after(name, module)?;
     }
     Ok(module.print(options).trim_end().to_owned() + "\n")
 }
@@ -236,7 +245,7 @@ fn refuse_unknown_ops(module: Op) -> hloc_dialects::Result<()> {
     let reached = if entries.is_empty() { vec![module] } else { read::reachable(module, &entries) };
     let misspelled =
         module.walk().into_iter().filter(|op| matches!(op.dialect(), "stablehlo" | "chlo" | "check" | "gradient"));
-    match reached.into_iter().flat_map(Op::walk).chain(misspelled).find(|&op| !read::is_known(op)) {
+    match reached.into_iter().flat_map(Op::walk).chain(misspelled).find(|&op| !op.is_known()) {
         Some(unknown) => Err(read::unknown_op(unknown)),
         None => Ok(()),
     }

@@ -5,8 +5,10 @@ use std::io::{Read, Write};
 use std::os::fd::IntoRawFd;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
+use std::ptr::null_mut;
+use std::sync::Once;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::{env, fs, io, ptr::null_mut, sync::Once};
+use std::{env, fs, io};
 
 use super::flags::INPUT;
 use crate::tools;

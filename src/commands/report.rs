@@ -1,11 +1,14 @@
 //! What the user reads on standard error: errors with their source line, warnings, and `-v`.
 
-use hloc_dialects::error::Position;
+use std::borrow::Cow;
 use std::fmt::{self, Write as _};
+use std::fs;
 use std::io::{ErrorKind, Write as _};
-use std::{borrow::Cow, fs};
+
+use hloc_dialects::error::Position;
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, format::Writer};
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::flags::INPUT;

@@ -1,9 +1,10 @@
 //! `hloc run`.
 
-use anyhow::{Context, Result, anyhow, ensure};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::flags::{LiftFlag, ProgramFlags, thread_count, thread_range};
 use super::report::usage;
@@ -11,7 +12,8 @@ use crate::arrays::{self, Array};
 use crate::emit::outputs::Outputs;
 use crate::interface::{EntryPoint, Slot};
 use crate::pipeline::timed;
-use crate::{Artifact, Executable, Pool, guard, pjrt, runner, target::Machine};
+use crate::target::Machine;
+use crate::{Artifact, Executable, Pool, device, foreign, guard};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,7 +58,7 @@ pub fn run(args: Args) -> Result<()> {
     let files = args.output.iter().map(|path| outputs.create(path)).collect::<Result<Vec<_>>>()?;
 
     let (entry, results) =
-        if pjrt::is_executable(&program.file) { run_executable(&args, inputs)? } else { run_module(&args, inputs)? };
+        if device::is_executable(&program.file) { run_executable(&args, inputs)? } else { run_module(&args, inputs)? };
 
     // As an input, the file holds weights that may have been trained since.
     let real = |path: &PathBuf| path.canonicalize().ok();
@@ -74,7 +76,7 @@ fn run_module(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>
     options.arguments.lift_constants = args.lift.file.is_some();
     if let Some(device) = &options.device {
         args.ensure_suits_a_plugin()?;
-        return pjrt::run_module(args.program.source()?, &options, device, inputs);
+        return device::run_module(args.program.source()?, &options, device, inputs);
     }
     options.evaluate_checks = true;
     let runner = args.runner(&options.machine)?;
@@ -87,8 +89,8 @@ fn run_executable(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Ar
         !program.changes_the_program() && args.lift.file.is_none(),
         usage("a .pjrt file is already compiled, so flags for that do not apply")
     );
-    match pjrt::Stored::read(&program.file)? {
-        pjrt::Stored::Own(artifact) if program.plugin.is_none() => {
+    match device::Stored::read(&program.file)? {
+        device::Stored::Own(artifact) if program.plugin.is_none() => {
             run_artifact(args, args.runner(&artifact.interface.machine)?, &artifact, inputs)
         }
         stored => {
@@ -107,7 +109,7 @@ fn run_artifact(
     let entry = &artifact.interface.entries[0];
     let inputs = entry.accept(inputs)?;
     let mut results = match &runner {
-        Some(runner) => timed("run", || runner::run(runner, artifact, &inputs))?,
+        Some(runner) => timed("run", || foreign::run(runner, artifact, &inputs))?,
         None => run_here(args, artifact, &inputs)?,
     };
     entry.take_verdict(&mut results)?;
@@ -127,7 +129,7 @@ impl Args {
             machine.ensure_runs_here().map_err(|error| anyhow!("{error}; name an emulator with --runner"))?;
             return Ok(None);
         };
-        runner::ensure_can_run(machine)?;
+        foreign::ensure_can_run(machine)?;
         let words = shlex::split(runner).filter(|words| !words.is_empty());
         Ok(Some(words.ok_or_else(|| usage("--runner takes a command"))?))
     }

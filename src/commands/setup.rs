@@ -1,16 +1,18 @@
 //! `hloc setup`: the only command that downloads.
 
-use anyhow::{Context, Result, bail, ensure};
-use hloc_differentiate::enzyme;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use anyhow::{Context, Result, bail, ensure};
+use hloc_differentiate::enzyme;
+
 use super::report::usage;
+use crate::device::{Vendor, plugins};
 use crate::emit::outputs::Outputs;
-use crate::pjrt::{Vendor, plugins};
 use crate::target::Machine;
-use crate::tools::{self, linker::Linker, wheel};
+use crate::tools::linker::Linker;
+use crate::tools::{self, wheel};
 
 const EXAMPLES: &str = "\
 Tools go into $HLOC_HOME, by default ~/.local/share/hloc. Nothing needs root.

@@ -1,9 +1,10 @@
 //! `hloc targets`.
 
-use anyhow::Result;
 use std::io::Write;
 
-use crate::pjrt::{Vendor, plugins};
+use anyhow::Result;
+
+use crate::device::{Vendor, plugins};
 use crate::target::{Machine, TRIPLES};
 use crate::tools::linker::Linker;
 

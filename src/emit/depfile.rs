@@ -1,7 +1,9 @@
 //! Dependency files, in the syntax that Make, Ninja and CMake share.
 
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
 use anyhow::{Result, ensure};
-use std::{os::unix::ffi::OsStrExt, path::Path};
 
 pub fn depfile(target: &Path, inputs: &[&Path]) -> Result<Vec<u8>> {
     // Make would take a bare `%` in a target for a pattern, and no other reader takes a quoted one.

@@ -3,9 +3,10 @@
 //! Names from the module appear only as identifiers behind an `in_` or `out_` prefix, so none can end a comment, be a
 //! keyword or meet a macro.
 
-use hloc_dialects::ir::Element;
 use std::collections::HashSet;
 use std::fmt::{Result, Write};
+
+use hloc_dialects::ir::Element;
 
 use crate::interface::{EntryPoint, Interface, Slot};
 

@@ -1,16 +1,19 @@
 //! Static and shared libraries: a model's object, and the pool beside it. Neither needs a sysroot.
 
-use anyhow::{Result, bail};
-use object::write::elf::{FileHeader, Writer};
-use object::{Endianness, elf};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
+use object::write::elf::{FileHeader, Writer};
+use object::{Endianness, elf};
+
 use crate::interface::Interface;
-use crate::target::{Arch, MACOS_VERSION, Machine, Os};
-use crate::tools::{Workspace, linker::Linker, run};
-use crate::{Lowered, llvm::ffi, pipeline::timed, runtime};
+use crate::pipeline::timed;
+use crate::target::{Arch, MACOS_VERSION, Machine, Os, ffi};
+use crate::tools::linker::Linker;
+use crate::tools::{Workspace, run};
+use crate::{Lowered, glue};
 
 pub fn write_static(lowered: Lowered, machine: &Machine, out: &File) -> Result<Interface> {
     let workspace = Workspace::new()?;
@@ -53,7 +56,7 @@ fn write_objects(lowered: Lowered, machine: &Machine, folder: &Path) -> Result<(
     let mut objects = vec![folder.join("model.o")];
     let mut file = BufWriter::new(File::create(&objects[0])?);
     let (interface, pool) = std::thread::scope(|scope| {
-        let pool = machine.has_pthreads().then(|| scope.spawn(|| runtime::pool_object(machine)));
+        let pool = machine.has_pthreads().then(|| scope.spawn(|| glue::pool_object(machine)));
         (lowered.write_object(&mut file), pool.map(|pool| pool.join().expect("the pool compiles")))
     });
     file.flush()?;

@@ -3,11 +3,12 @@
 //! Each output is built in a file that has no name, so neither an error nor a kill leaves anything behind. Only
 //! [`Outputs::commit`] touches the destinations.
 
-use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempPath;
 
 use crate::tools;
@@ -144,7 +145,8 @@ fn nameless_file(folder: &Path) -> io::Result<File> {
 fn name_file(mut file: &File, name: &Path) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
-        use std::{ffi::CString, os::fd::AsRawFd};
+        use std::ffi::CString;
+        use std::os::fd::AsRawFd;
         let from = CString::new(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
         let to = CString::new(name.as_os_str().as_encoded_bytes())?;
         // SAFETY: both paths are terminated strings.

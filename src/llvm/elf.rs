@@ -3,13 +3,16 @@
 //! Hidden symbols, through which the parts reach each other, become local. Constants are streamed from where they
 //! lie: through LLVM they would be copied three times.
 
+use std::collections::HashMap;
+use std::io::Write;
+
 use anyhow::{Context, Result, bail};
 use object::read::elf::ElfFile64;
 use object::write::{self, SectionId, SymbolId, SymbolSection};
-use object::{Endianness, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SectionKind};
-use object::{SymbolFlags, SymbolKind, SymbolScope, elf};
-use std::collections::HashMap;
-use std::io::Write;
+use object::{
+    Endianness, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionFlags, SectionKind, SymbolFlags,
+    SymbolKind, SymbolScope, elf,
+};
 
 use crate::target::{Arch, Machine, Os};
 

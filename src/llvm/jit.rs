@@ -1,13 +1,16 @@
 //! Links an object file into this process, which is quicker than running a linker and needs none.
 
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
 use anyhow::{Result, bail};
 use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRange;
-use llvm_sys::orc2::{lljit::*, *};
+use llvm_sys::orc2::lljit::*;
+use llvm_sys::orc2::*;
 use object::{Object, ObjectSymbol};
-use std::{ffi::c_void, ptr::null_mut};
 
-use super::ffi::{self, c_string, check};
 use crate::target::Arch;
+use crate::target::ffi::{self, c_string, check};
 
 /// An object's code and data, in memory until this is dropped.
 pub(crate) struct Image {

@@ -1,15 +1,24 @@
 //! Safe owners of LLVM's context, module and target machine, with the few edits that the driver makes.
 
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+
 use anyhow::{Result, bail, ensure};
 use hloc_dialects::ir::{Op, with_diagnostics};
+use llvm_sys::analysis::*;
+use llvm_sys::bit_writer::*;
+use llvm_sys::core::*;
+use llvm_sys::ir_reader::*;
+use llvm_sys::linker::*;
+use llvm_sys::prelude::*;
+use llvm_sys::target::*;
+use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMDiagnosticSeverity, LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
-use llvm_sys::{
-    analysis::*, bit_writer::*, core::*, ir_reader::*, linker::*, prelude::*, target::*, target_machine::*,
-};
-use std::{cell::RefCell, ffi::c_void, marker::PhantomData, ptr::null_mut};
 
-use super::ffi::{self, c_string, owned_string};
+use crate::target::ffi::{self, c_string, owned_string};
 use crate::target::{Machine, Os};
 
 pub(crate) struct Context {

@@ -3,13 +3,15 @@
 //! A large module is cut into parts that compile side by side. The cut depends only on the module, so the bytes are
 //! the same on any number of cores.
 
-use anyhow::Result;
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use anyhow::Result;
+
 pub(crate) use super::elf::Blob;
 use super::module::{Context, Linkage, Module, TargetMachine};
-use crate::{stack, target::Machine};
+use crate::stack;
+use crate::target::Machine;
 
 /// Settles what is a function of its own, before the module is cut.
 const WHOLE_MODULE_PASSES: &str = "always-inline,globaldce,constmerge";

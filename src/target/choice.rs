@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Arch, HOST_TRIPLE, Machine, suggest};
-use crate::llvm::ffi;
+use crate::target::ffi;
 
 pub struct Choice {
     pub triple: Option<String>,

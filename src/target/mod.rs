@@ -2,13 +2,13 @@
 
 mod choice;
 pub(crate) mod features;
+pub(crate) mod ffi;
 
-use anyhow::{Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-use crate::llvm::ffi;
+use anyhow::{Result, bail, ensure};
 pub use choice::Choice;
+use serde::{Deserialize, Serialize};
 
 /// The triples that hloc lists and tests. Other spellings of them, and close relatives, are accepted too.
 pub const TRIPLES: [&str; 10] = [

@@ -1,8 +1,10 @@
 //! Finds a linker, which only shared libraries and `--runner` need.
 
-use anyhow::{Context, Result};
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, process::Command};
+use std::process::Command;
+
+use anyhow::{Context, Result};
 
 use super::{home, on_path, run};
 use crate::target::{Arch, Machine, Os};

@@ -3,12 +3,12 @@
 pub mod linker;
 pub mod wheel;
 
-use anyhow::{Context, Result, ensure};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs};
 
+use anyhow::{Context, Result, ensure};
 pub use hloc_differentiate::enzyme::home;
 
 pub fn on_path(name: &str) -> Option<PathBuf> {

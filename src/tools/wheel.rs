@@ -1,11 +1,12 @@
 //! Installs pinned Python wheels as plain folders. pip downloads them, so the user's mirror and proxy settings apply.
 
-use anyhow::{Context, Result, ensure};
-use sha2::{Digest, Sha256};
 use std::fs::{self, File};
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 
 use super::{Workspace, die_with_parent, on_path, run};
 

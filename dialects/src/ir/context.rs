@@ -9,8 +9,7 @@ use mlir_sys::*;
 use rustc_hash::FxHashMap;
 
 use super::{Element, Loc, Op, Type, ffi};
-use crate::ops::table;
-use crate::{Error, Result};
+use crate::{Error, Result, op};
 
 pub(super) struct State {
     mlir: melior::Context,
@@ -29,8 +28,7 @@ thread_local! {
 pub struct Context(Rc<State>);
 
 impl Context {
-    #[allow(clippy::new_without_default, reason = "creating one changes the thread's current context")]
-    pub fn new() -> Self {
+    pub(crate) fn open() -> Self {
         let registry = DialectRegistry::new();
         let upstream = unsafe {
             [
@@ -53,15 +51,14 @@ impl Context {
         let mlir = melior::Context::new_with_registry(&registry, false);
         mlir.set_allow_unregistered_dialects(true);
         mlir.load_all_available_dialects();
-        for op in table::all() {
-            unsafe { ffi::hlocRegisterOp(mlir.to_raw(), ffi::string_ref(op.name), op.traits as i32) };
+        for op in op::ALL {
+            unsafe { ffi::hlocRegisterOp(mlir.to_raw(), ffi::string_ref(op.name), op.class.traits()) };
         }
         // MLIR looks up no symbol from inside an op whose dialect it lacks, and Shardy's regions hold calls.
-        unsafe { ffi::hlocRegisterOp(mlir.to_raw(), ffi::string_ref("sdy.return"), table::Traits::Terminator as i32) };
+        unsafe { ffi::hlocRegisterOp(mlir.to_raw(), ffi::string_ref("sdy.return"), op::Class::Terminator.traits()) };
         let parse = |element: &Element| unsafe { mlirTypeParseGet(mlir.to_raw(), ffi::string_ref(element.name())) };
         let element_types: Vec<Type> = Element::ALL.iter().map(parse).filter_map(Type::from_raw).collect();
         let elements = element_types.iter().copied().zip(Element::ALL.iter().copied()).collect();
-        crate::print::install();
         RAW.set(mlir.to_raw());
         let state = Rc::new(State { mlir, owned: RefCell::default(), element_types, elements });
         CURRENT.with_borrow_mut(|stack| stack.push(state.clone()));

@@ -75,3 +75,9 @@ impl Loc {
         }
     }
 }
+
+impl From<Loc> for Vec<Position> {
+    fn from(loc: Loc) -> Self {
+        loc.positions()
+    }
+}

@@ -16,10 +16,7 @@
 //! With the `addend` attribute, the third operand is added to the sum first and has no block argument.
 
 use crate::ir::{Attr, Op};
-
-pub const CONTRACT: &str = "hloc.contract";
-/// Copies a contraction's right operand into panels: `[outer..., panel, depth..., column in the panel]`.
-pub const PACK: &str = "hloc.pack";
+pub use crate::op::{CONTRACT, PACK, TRANSFORM};
 
 pub const LHS: usize = 0;
 pub const RHS: usize = 1;
@@ -225,14 +222,11 @@ pub fn round_up(value: i64, to: i64) -> i64 {
     ceil_div(value, to) * to
 }
 
-/// `hloc.transform` multiplies small tiles by constant matrices from the left and the right.
+/// The matrices of an `hloc.transform`, row by row, for the two axes of its tiles.
 ///
 /// Its kept axes end with the two axes of a result tile and the axis that fills the vectors. A source tile has the
 /// same two strides, and as many entries as the matrices have columns. With two more operands and depth axes, each
 /// result that is not finite is replaced by the contraction of those operands.
-pub const TRANSFORM: &str = "hloc.transform";
-
-/// The matrices of an `hloc.transform`, row by row, for the two axes of its tiles.
 pub fn transform_matrices(op: Op) -> Option<[Vec<Vec<f64>>; 2]> {
     let rows = |matrix: Attr| {
         let literal = matrix.as_literal()?;

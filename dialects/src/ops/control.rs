@@ -39,8 +39,7 @@ impl Builder {
         axes: &[usize],
         combine: impl FnOnce(&Builder, &[Value]) -> Vec<Value>,
     ) -> Vec<Value> {
-        let kept = inputs[0].dims().into_iter().enumerate().filter(|(axis, _)| !axes.contains(axis));
-        let dims: Vec<i64> = kept.map(|(_, size)| size).collect();
+        let dims = pick(&inputs[0].dims(), &other_axes(inputs[0].rank(), axes));
         let results: Vec<Type> = inits.iter().map(|init| Shape::new(&dims, init.element()).ty()).collect();
         let region = self.region(&scalar_types(inits).repeat(2), combine);
         self.create(&Kind::Reduce { axes: axes.to_vec() }, &[inputs, inits].concat(), &results, &[region]).results()
@@ -55,10 +54,10 @@ impl Builder {
     }
 
     pub fn reduce_window(&self, inputs: &[Value], inits: &[Value], window: Window, combine: Region) -> Vec<Value> {
-        let dims: Vec<i64> =
-            inputs[0].dims().iter().enumerate().map(|(axis, &size)| window.count(axis, size)).collect();
+        let kind = Kind::ReduceWindow(window);
+        let dims = kind.result_dims(&[inputs[0].dims()]).unwrap_or_default();
         let results: Vec<Type> = inits.iter().map(|init| Shape::new(&dims, init.element()).ty()).collect();
-        self.create(&Kind::ReduceWindow(window), &[inputs, inits].concat(), &results, &[combine]).results()
+        self.create(&kind, &[inputs, inits].concat(), &results, &[combine]).results()
     }
 
     pub fn scatter(

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::ir::{Attr, Literal, Op, Value};
+use crate::op;
 
 impl Op {
     /// The typed view. An op that lacks an attribute it needs is [`Kind::Other`]; verifiers refuse those.
@@ -70,13 +71,13 @@ impl Value {
     }
 
     pub fn literal(self) -> Option<Literal> {
-        self.defining_op().filter(|op| op.name() == "stablehlo.constant")?.attr("value")?.as_literal()
+        self.defining_op().filter(|op| op.name() == op::CONSTANT)?.attr("value")?.as_literal()
     }
 
     /// A splat constant, also behind broadcasts and reshapes. The literal keeps its own shape.
     pub fn splat(self) -> Option<Literal> {
         let mut op = self.defining_op()?;
-        while matches!(op.name(), "stablehlo.broadcast_in_dim" | "stablehlo.reshape") {
+        while matches!(op.name(), op::BROADCAST_IN_DIM | op::RESHAPE) {
             op = op.operand(0).defining_op()?;
         }
         op.results().first()?.literal().filter(|literal| literal.is_splat())
@@ -122,40 +123,40 @@ fn decode(op: Op) -> Option<Kind> {
         Some(window(op, &sizes, ["base_dilations", "window_dilations"]))
     };
     Some(match name {
-        "stablehlo.constant" => Kind::Constant(op.attr("value")?.as_literal()?),
-        "stablehlo.iota" => Kind::Iota { axis: axis("iota_dimension")? },
-        "stablehlo.compare" => Kind::Compare {
+        op::CONSTANT => Kind::Constant(op.attr("value")?.as_literal()?),
+        op::IOTA => Kind::Iota { axis: axis("iota_dimension")? },
+        op::COMPARE => Kind::Compare {
             direction: Direction::from_name(choice("comparison_direction")?)?,
             total_order: choice("compare_type") == Some("TOTALORDER"),
         },
-        "stablehlo.select" => Kind::Select,
-        "stablehlo.clamp" => Kind::Clamp,
-        "stablehlo.fma" => Kind::Fma,
-        "stablehlo.convert" => Kind::Convert,
-        "stablehlo.bitcast_convert" => Kind::BitcastConvert,
-        "stablehlo.reduce_precision" => Kind::ReducePrecision {
+        op::SELECT => Kind::Select,
+        op::CLAMP => Kind::Clamp,
+        op::FMA => Kind::Fma,
+        op::CONVERT => Kind::Convert,
+        op::BITCAST_CONVERT => Kind::BitcastConvert,
+        op::REDUCE_PRECISION => Kind::ReducePrecision {
             exponent_bits: op.int_attr("exponent_bits")? as u32,
             mantissa_bits: op.int_attr("mantissa_bits")? as u32,
         },
-        "stablehlo.broadcast_in_dim" => Kind::Broadcast { axes: op.axes_attr("broadcast_dimensions")? },
-        "stablehlo.reshape" => Kind::Reshape,
-        "stablehlo.transpose" => Kind::Transpose { permutation: op.axes_attr("permutation")? },
-        "stablehlo.reverse" => Kind::Reverse { axes: op.axes_attr("dimensions")? },
-        "stablehlo.slice" => Kind::Slice(Slice {
+        op::BROADCAST_IN_DIM => Kind::Broadcast { axes: op.axes_attr("broadcast_dimensions")? },
+        op::RESHAPE => Kind::Reshape,
+        op::TRANSPOSE => Kind::Transpose { permutation: op.axes_attr("permutation")? },
+        op::REVERSE => Kind::Reverse { axes: op.axes_attr("dimensions")? },
+        op::SLICE => Kind::Slice(Slice {
             starts: op.ints_attr("start_indices")?,
             limits: op.ints_attr("limit_indices")?,
             strides: op.ints_attr("strides")?,
         }),
-        "stablehlo.pad" => Kind::Pad(Padding {
+        op::PAD => Kind::Pad(Padding {
             low: op.ints_attr("edge_padding_low")?,
             high: op.ints_attr("edge_padding_high")?,
             interior: op.ints_attr("interior_padding")?,
         }),
-        "stablehlo.concatenate" => Kind::Concatenate { axis: axis("dimension")? },
-        "stablehlo.dynamic_slice" => Kind::DynamicSlice { sizes: op.ints_attr("slice_sizes")? },
-        "stablehlo.dynamic_update_slice" => Kind::DynamicUpdateSlice,
-        "stablehlo.gather" => Kind::Gather(op.gather_dims()?),
-        "stablehlo.scatter" => {
+        op::CONCATENATE => Kind::Concatenate { axis: axis("dimension")? },
+        op::DYNAMIC_SLICE => Kind::DynamicSlice { sizes: op.ints_attr("slice_sizes")? },
+        op::DYNAMIC_UPDATE_SLICE => Kind::DynamicUpdateSlice,
+        op::GATHER => Kind::Gather(op.gather_dims()?),
+        op::SCATTER => {
             let dims = record("scatter_dimension_numbers")?;
             Kind::Scatter(Scatter {
                 update_window_dims: dims.axes("update_window_dims"),
@@ -167,10 +168,10 @@ fn decode(op: Op) -> Option<Kind> {
                 unique_indices: op.flag("unique_indices"),
             })
         }
-        "stablehlo.reduce" => Kind::Reduce { axes: op.axes_attr("dimensions")? },
-        "stablehlo.reduce_window" => Kind::ReduceWindow(pooling()?),
-        "stablehlo.select_and_scatter" => Kind::SelectAndScatter(pooling()?),
-        "stablehlo.dot_general" => {
+        op::REDUCE => Kind::Reduce { axes: op.axes_attr("dimensions")? },
+        op::REDUCE_WINDOW => Kind::ReduceWindow(pooling()?),
+        op::SELECT_AND_SCATTER => Kind::SelectAndScatter(pooling()?),
+        op::DOT_GENERAL => {
             let dims = record("dot_dimension_numbers")?;
             Kind::Dot(DotDims {
                 lhs_batch: dims.axes("lhs_batching_dimensions"),
@@ -179,35 +180,33 @@ fn decode(op: Op) -> Option<Kind> {
                 rhs_contracting: dims.axes("rhs_contracting_dimensions"),
             })
         }
-        "stablehlo.convolution" => Kind::Convolution(Box::new(op.convolution()?)),
-        "stablehlo.sort" => {
+        op::CONVOLUTION => Kind::Convolution(Box::new(op.convolution()?)),
+        op::SORT => {
             let (axis, rank) = (op.int_attr("dimension").unwrap_or(-1), op.operands().first()?.rank() as i64);
             Kind::Sort { axis: if axis < 0 { axis + rank } else { axis } as usize, stable: op.flag("is_stable") }
         }
-        "chlo.top_k" => Kind::TopK { k: op.int_attr("k")? },
-        "stablehlo.fft" => {
-            Kind::Fft { kind: FftKind::from_name(choice("fft_type")?)?, lengths: op.ints_attr("fft_length")? }
-        }
-        "stablehlo.cholesky" => Kind::Cholesky { lower: op.flag("lower") },
-        "stablehlo.triangular_solve" => Kind::TriangularSolve(TriangularSolve {
+        op::TOP_K => Kind::TopK { k: op.int_attr("k")? },
+        op::FFT => Kind::Fft { kind: FftKind::from_name(choice("fft_type")?)?, lengths: op.ints_attr("fft_length")? },
+        op::CHOLESKY => Kind::Cholesky { lower: op.flag("lower") },
+        op::TRIANGULAR_SOLVE => Kind::TriangularSolve(TriangularSolve {
             left_side: op.flag("left_side"),
             lower: op.flag("lower"),
             unit_diagonal: op.flag("unit_diagonal"),
             transpose_a: TransposeA::from_name(choice("transpose_a")?)?,
         }),
-        "stablehlo.while" => Kind::While,
-        "stablehlo.if" => Kind::If,
-        "stablehlo.case" => Kind::Case,
-        "stablehlo.return" | "func.return" => Kind::Return,
-        "func.call" => Kind::Call { callee: op.attr("callee")?.as_symbol()? },
-        "stablehlo.optimization_barrier" => Kind::Barrier,
-        "stablehlo.tuple" => Kind::Tuple,
-        "stablehlo.get_tuple_element" => Kind::GetTupleElement { index: axis("index")? },
-        "stablehlo.custom_call" => Kind::CustomCall { target: op.str_attr("call_target_name")? },
-        "stablehlo.composite" => {
+        op::WHILE => Kind::While,
+        op::IF => Kind::If,
+        op::CASE => Kind::Case,
+        op::RETURN | op::FUNCTION_RETURN => Kind::Return,
+        op::CALL => Kind::Call { callee: op.attr("callee")?.as_symbol()? },
+        op::OPTIMIZATION_BARRIER => Kind::Barrier,
+        op::TUPLE => Kind::Tuple,
+        op::GET_TUPLE_ELEMENT => Kind::GetTupleElement { index: axis("index")? },
+        op::CUSTOM_CALL => Kind::CustomCall { target: op.str_attr("call_target_name")? },
+        op::COMPOSITE => {
             Kind::Composite { name: op.str_attr("name")?, decomposition: op.attr("decomposition")?.as_symbol()? }
         }
-        "hloc.kernel" => Kind::Kernel,
+        op::KERNEL => Kind::Kernel,
         _ => return None,
     })
 }

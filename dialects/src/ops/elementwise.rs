@@ -1,7 +1,8 @@
 //! The elementwise ops that have no attribute.
 
+use crate::op;
 macro_rules! named_enum {
-    ($(#[$doc:meta])* $enum:ident { $($variant:ident $name:literal,)* }) => {
+    ($(#[$doc:meta])* $enum:ident { $($variant:ident $name:expr,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum $enum { $($variant),* }
@@ -14,7 +15,8 @@ macro_rules! named_enum {
             }
 
             pub fn from_name(name: &str) -> Option<Self> {
-                match name { $($name => Some(Self::$variant),)* _ => None }
+                $(if name == $name { return Some(Self::$variant); })*
+                None
             }
         }
     };
@@ -22,53 +24,53 @@ macro_rules! named_enum {
 pub(super) use named_enum;
 
 named_enum!(UnaryOp {
-    Abs "stablehlo.abs",
-    Cbrt "stablehlo.cbrt",
-    Ceil "stablehlo.ceil",
-    Clz "stablehlo.count_leading_zeros",
-    Cos "stablehlo.cosine",
-    Erf "chlo.erf",
-    Exp "stablehlo.exponential",
-    Exp2 "stablehlo.exp2",
-    Expm1 "stablehlo.exponential_minus_one",
-    Floor "stablehlo.floor",
-    Imag "stablehlo.imag",
-    IsFinite "stablehlo.is_finite",
-    Log "stablehlo.log",
-    Log1p "stablehlo.log_plus_one",
-    Log2 "stablehlo.log2",
-    Logistic "stablehlo.logistic",
-    Neg "stablehlo.negate",
-    Not "stablehlo.not",
-    Popcnt "stablehlo.popcnt",
-    Real "stablehlo.real",
-    RoundAway "stablehlo.round_nearest_afz",
-    RoundEven "stablehlo.round_nearest_even",
-    Rsqrt "stablehlo.rsqrt",
-    Sign "stablehlo.sign",
-    Sin "stablehlo.sine",
-    Sqrt "stablehlo.sqrt",
-    Tan "stablehlo.tan",
-    Tanh "stablehlo.tanh",
+    Abs op::ABS,
+    Cbrt op::CBRT,
+    Ceil op::CEIL,
+    Clz op::COUNT_LEADING_ZEROS,
+    Cos op::COSINE,
+    Erf op::ERF,
+    Exp op::EXPONENTIAL,
+    Exp2 op::EXP2,
+    Expm1 op::EXPONENTIAL_MINUS_ONE,
+    Floor op::FLOOR,
+    Imag op::IMAG,
+    IsFinite op::IS_FINITE,
+    Log op::LOG,
+    Log1p op::LOG_PLUS_ONE,
+    Log2 op::LOG2,
+    Logistic op::LOGISTIC,
+    Neg op::NEGATE,
+    Not op::NOT,
+    Popcnt op::POPCNT,
+    Real op::REAL,
+    RoundAway op::ROUND_NEAREST_AFZ,
+    RoundEven op::ROUND_NEAREST_EVEN,
+    Rsqrt op::RSQRT,
+    Sign op::SIGN,
+    Sin op::SINE,
+    Sqrt op::SQRT,
+    Tan op::TAN,
+    Tanh op::TANH,
 });
 
 named_enum!(BinaryOp {
-    Add "stablehlo.add",
-    And "stablehlo.and",
-    Atan2 "stablehlo.atan2",
-    Complex "stablehlo.complex",
-    Div "stablehlo.divide",
-    Max "stablehlo.maximum",
-    Min "stablehlo.minimum",
-    Mul "stablehlo.multiply",
-    Or "stablehlo.or",
-    Pow "stablehlo.power",
-    Rem "stablehlo.remainder",
-    Shl "stablehlo.shift_left",
-    ShrArithmetic "stablehlo.shift_right_arithmetic",
-    ShrLogical "stablehlo.shift_right_logical",
-    Sub "stablehlo.subtract",
-    Xor "stablehlo.xor",
+    Add op::ADD,
+    And op::AND,
+    Atan2 op::ATAN2,
+    Complex op::COMPLEX,
+    Div op::DIVIDE,
+    Max op::MAXIMUM,
+    Min op::MINIMUM,
+    Mul op::MULTIPLY,
+    Or op::OR,
+    Pow op::POWER,
+    Rem op::REMAINDER,
+    Shl op::SHIFT_LEFT,
+    ShrArithmetic op::SHIFT_RIGHT_ARITHMETIC,
+    ShrLogical op::SHIFT_RIGHT_LOGICAL,
+    Sub op::SUBTRACT,
+    Xor op::XOR,
 });
 
 named_enum!(

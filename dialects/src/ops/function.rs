@@ -2,11 +2,12 @@
 
 use super::{Builder, types_of};
 use crate::ir::{Attr, Block, Literal, Loc, Op, Region, Type, Value};
+use crate::op;
 
 impl Op {
     /// The functions of a module.
     pub fn functions(self) -> Vec<Op> {
-        self.body().ops().into_iter().filter(|op| op.name() == "func.func").collect()
+        self.body().ops().into_iter().filter(|op| op.name() == op::FUNCTION).collect()
     }
 
     /// A function of a module, by a linear search.
@@ -84,16 +85,16 @@ impl Builder {
     pub fn function(&self, name: &str, arguments: &[Type], body: impl FnOnce(&Builder, &[Value]) -> Vec<Value>) -> Op {
         let block = Block::new(arguments, self.loc);
         let attrs = [("sym_name", Attr::string(name)), ("sym_visibility", Attr::string("private"))];
-        let function = self.op("func.func", &[], &[], &attrs, &[Region::new(&[block])]);
+        let function = self.op(op::FUNCTION, &[], &[], &attrs, &[Region::new(&[block])]);
         let inner = Builder::at_end(block, self.loc);
         let results = body(&inner, &block.arguments());
-        inner.op("func.return", &results, &[], &[], &[]);
+        inner.op(op::FUNCTION_RETURN, &results, &[], &[], &[]);
         function.update_signature();
         function
     }
 
     pub fn call(&self, function: Op, arguments: &[Value]) -> Vec<Value> {
         let callee = [("callee", Attr::symbol(function.symbol_name()))];
-        self.op("func.call", arguments, &function.signature().1, &callee, &[]).results()
+        self.op(op::CALL, arguments, &function.signature().1, &callee, &[]).results()
     }
 }

@@ -3,19 +3,15 @@
 use super::elementwise::named_enum;
 use super::{Builder, types_of};
 use crate::ir::{Attr, DYNAMIC, Element, Literal, Op, Shape, Type, Value};
-use crate::{Result, refuse};
+pub use crate::keys::{JVP_RULE, VJP_RULE};
+use crate::{Result, op, refuse};
 
 named_enum!(DerivativeOp {
-    Grad "gradient.grad",
-    ValueAndGrad "gradient.value_and_grad",
-    Jvp "gradient.jvp",
-    Vjp "gradient.vjp",
+    Grad op::GRAD,
+    ValueAndGrad op::VALUE_AND_GRAD,
+    Jvp op::JVP,
+    Vjp op::VJP,
 });
-
-/// The attribute of a function that names its custom rule, `(arguments, tangents) -> (results, tangents)`.
-pub const JVP_RULE: &str = "gradient.jvp";
-/// The attribute of a function that names its custom rule, `(arguments, cotangents) -> (results, cotangents)`.
-pub const VJP_RULE: &str = "gradient.vjp";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {

@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Builder, Kind, types_of};
 use crate::ir::{Attr, Block, Mapping, Op, Region, Value};
+use crate::op;
 
 #[derive(Clone, Copy)]
 pub struct Kernel(pub Op);
@@ -53,5 +54,5 @@ pub fn wrap_in_kernel(b: &Builder, family: &str, ops: &[Op], results: &[Value]) 
     }
     let returned: Vec<Value> = results.iter().map(|result| mapping[result]).collect();
     inner.create(&Kind::Return, &returned, &[], &[]);
-    b.op("hloc.kernel", &operands, &types_of(results), &[("family", Attr::string(family))], &[Region::new(&[block])])
+    b.op(op::KERNEL, &operands, &types_of(results), &[("family", Attr::string(family))], &[Region::new(&[block])])
 }

@@ -60,10 +60,6 @@ impl Root {
     }
 }
 
-pub fn squeezed(dims: &[i64]) -> Vec<i64> {
-    dims.iter().copied().filter(|&size| size != 1).collect()
-}
-
 /// The [`cost`](Kind::cost) of a function such as `exp`.
 pub const COSTLY: i64 = 20;
 

@@ -1,8 +1,8 @@
 //! An op as a file spells it, on its way to today's StableHLO. The text and bytecode readers share this step.
 
 use crate::ir::{Attr, Block, Element, Loc, Op, Region, Shape, Type, Value};
-use crate::ops::{enum_attr, table};
-use crate::{Error, Result, syntax};
+use crate::ops::enum_attr;
+use crate::{Error, Result, op, syntax};
 
 pub struct Draft {
     pub name: String,
@@ -101,7 +101,7 @@ impl Draft {
             }
             _ => {
                 let mut names = ["stablehlo", "chlo"].iter().map(|dialect| format!("{dialect}.{stem}"));
-                if let Some(name) = names.find(|name| table::find(name).is_some()) {
+                if let Some(name) = names.find(|name| op::find(name).is_some()) {
                     self.name = name;
                 }
                 // These only guide XLA's scheduler, and no StableHLO parser knows their dialect.

@@ -11,8 +11,7 @@ mod text;
 
 pub use bytecode::{NEWEST_VERSION, OLDEST_VERSION};
 pub use encoding::decode as decode_text;
-pub use reachable::{callees, is_known, keep_reachable, reachable, unknown_op};
-pub(crate) use text::is_bare_word;
+pub use reachable::{callees, check_growth, keep_reachable, reachable, unknown_op};
 
 use crate::error::Position;
 use crate::ir::Op;

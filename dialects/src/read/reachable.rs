@@ -3,17 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Attr, Op};
-use crate::ops::table;
-use crate::{Error, Result, limits, refuse};
-
-/// Whether hloc or upstream MLIR defines the op.
-pub fn is_known(op: Op) -> bool {
-    let name = op.name();
-    table::find(name).is_some()
-        || op.dialect() == "hloc"
-        || table::SHARDY.contains(&name)
-        || crate::ir::is_registered(name)
-}
+use crate::{Error, Result, limits, op, refuse};
 
 /// The error for an op that is not [known](is_known).
 pub fn unknown_op(op: Op) -> Error {
@@ -26,8 +16,17 @@ pub fn unknown_op(op: Op) -> Error {
         "vhlo" => "hloc reads VHLO as bytecode only; give it the serialized artifact itself".to_owned(),
         _ => {
             let wanted = name.replace("mhlo.", "stablehlo.");
-            let distances = table::all().iter().map(|known| (strsim::levenshtein(&wanted, known.name), known.name));
-            let longer = || table::all().iter().map(|known| known.name).find(|known| known.starts_with(&wanted));
+            let distances = op::ALL
+                .iter()
+                .filter(|known| known.internal.is_none())
+                .map(|known| (strsim::levenshtein(&wanted, known.name), known.name));
+            let longer = || {
+                op::ALL
+                    .iter()
+                    .filter(|known| known.internal.is_none())
+                    .map(|known| known.name)
+                    .find(|known| known.starts_with(&wanted))
+            };
             let near = (name.len() < 100).then(|| distances.min()).flatten().filter(|(distance, _)| *distance <= 2);
             match longer().or(near.map(|(_, known)| known)) {
                 Some(known) => format!("did you mean '{known}'?"),
@@ -69,23 +68,25 @@ pub fn reachable(module: Op, entries: &[Op]) -> Vec<Op> {
 /// Erases what `entries` cannot reach. Refuses unknown ops, recursion, and calls that inlining would blow up.
 pub fn keep_reachable(module: Op, entries: &[Op]) -> Result<()> {
     let kept = reachable(module, entries);
-    if let Some(unknown) = kept.iter().flat_map(|function| function.walk()).find(|&op| !is_known(op)) {
+    if let Some(unknown) = kept.iter().flat_map(|function| function.walk()).find(|&op| !op.is_known()) {
         return Err(unknown_op(unknown));
     }
     for op in kept.iter().flat_map(|function| function.walk()) {
-        if op.dialect() == "hloc" {
+        if op::find(op.name()).is_some_and(|known| known.internal.is_some()) {
             refuse!(op, "{} is internal to hloc, and only `hloc opt` takes it as input", op.name());
-        } else if matches!(op.name(), "stablehlo.reduce" | "stablehlo.reduce_window")
-            && op.body().argument(0).rank() > 0
-        {
+        } else if matches!(op.name(), op::REDUCE | op::REDUCE_WINDOW) && op.body().argument(0).rank() > 0 {
             refuse!(op, "{} combines whole tensors in its body, and hloc compiles only scalar bodies", op.name());
         }
     }
-    let mut calls = Calls { symbols: symbols(module), sizes: FxHashMap::default(), active: Vec::new() };
-    entries.iter().try_for_each(|&entry| calls.inlined(entry).map(drop))?;
+    entries.iter().try_for_each(|&entry| check_growth(entry))?;
     let kept: FxHashSet<Op> = kept.into_iter().collect();
     module.body().ops().into_iter().filter(|op| !kept.contains(op)).for_each(Op::erase);
     Ok(())
+}
+
+/// Refuses recursion, and calls in `root` that would inline to more than the limits.
+pub fn check_growth(root: Op) -> Result<()> {
+    Calls { symbols: symbols(root.root()), sizes: FxHashMap::default(), active: Vec::new() }.inlined(root).map(drop)
 }
 
 /// A function once every call in it is inlined.

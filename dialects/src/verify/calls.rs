@@ -5,12 +5,13 @@ use rustc_hash::FxHashMap;
 use super::checked::{Checked, distinct_axes, list};
 use super::{Verdict, require};
 use crate::ir::{Attr, Op, Type};
+use crate::op;
 use crate::ops::{Record, types_of};
 
 type Symbols<'a> = FxHashMap<&'a str, Op>;
 
 fn function(name: &str, symbols: &Symbols) -> Verdict<Op> {
-    let found = symbols.get(name).copied().filter(|op| op.name() == "func.func");
+    let found = symbols.get(name).copied().filter(|op| op.name() == op::FUNCTION);
     found.ok_or_else(|| format!("names @{}, which is no function of this module", name.escape_debug()))
 }
 
@@ -29,7 +30,7 @@ pub fn call(op: Op, symbols: &Symbols) -> Verdict {
 pub fn composite(op: &Checked, symbols: &Symbols) -> Verdict {
     let name = op.required("name", "a string", Attr::as_str)?;
     let is_namespaced =
-        name.split_once('.').is_some_and(|(_, rest)| !rest.is_empty()) && crate::read::is_bare_word(name);
+        name.split_once('.').is_some_and(|(_, rest)| !rest.is_empty()) && crate::syntax::is_bare_word(name);
     require!(is_namespaced, "needs a name such as \"namespace.op\", not {name:?}");
     op.optional("composite_attributes", "a dictionary", Attr::as_dictionary)?;
     op.optional("version", "an integer", Attr::as_int)?;

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use super::{Verdict, require};
 use crate::error::counted;
 use crate::ir::{Attr, DYNAMIC, Element, Op, Shape, Type, Value};
+use crate::op;
 use crate::ops::{Record, enum_value, types_of};
 
 pub struct Checked(Op);
@@ -101,7 +102,7 @@ pub fn list(types: &[Type]) -> String {
 
 /// The elements of a short integer constant.
 pub fn constant_ints(value: Value) -> Option<Vec<i64>> {
-    let op = value.defining_op().filter(|op| matches!(op.name(), "stablehlo.constant" | "arith.constant"))?;
+    let op = value.defining_op().filter(|op| matches!(op.name(), op::CONSTANT | "arith.constant"))?;
     op.ints_attr("value")
 }
 
@@ -140,6 +141,12 @@ impl Checked {
     /// The one result has these dimensions and this element type.
     pub fn gives(&self, dims: &[i64], element: Element) -> Verdict {
         self.gives_all(&[Shape::new(dims, element)])
+    }
+
+    /// The one result has the first operand's element type, and the dimensions that the op's view infers.
+    pub fn gives_inferred(&self) -> Verdict {
+        let operand = shape_of(self.operand(0).ty())?;
+        self.gives(&self.kind().result_dims(std::slice::from_ref(&operand.dims)).unwrap_or_default(), operand.element)
     }
 
     pub fn gives_all(&self, expected: &[Shape]) -> Verdict {
@@ -213,7 +220,7 @@ impl Checked {
     /// The argument and result types of a region.
     pub fn region_type(&self, index: usize) -> Verdict<(Vec<Type>, Vec<Type>)> {
         let [block] = self.region(index).blocks()[..] else { return Err("needs one block in each region".into()) };
-        let last = block.ops().pop().filter(|last| last.name() == "stablehlo.return");
+        let last = block.ops().pop().filter(|last| last.name() == op::RETURN);
         let last = last.ok_or("needs each region to end with stablehlo.return")?;
         Ok((types_of(&block.arguments()), types_of(&last.operands())))
     }

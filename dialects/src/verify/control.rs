@@ -3,6 +3,7 @@
 use super::checked::{Checked, list, types_fit};
 use super::{Verdict, require};
 use crate::ir::{Element, Shape, Type};
+use crate::op;
 use crate::ops::types_of;
 
 fn gives_types(op: &Checked, expected: &[Type]) -> Verdict {
@@ -13,7 +14,7 @@ fn gives_types(op: &Checked, expected: &[Type]) -> Verdict {
 
 pub fn branches(op: &Checked) -> Verdict {
     let [selector] = op.inputs()?;
-    let expected = Shape::scalar(if op.name() == "stablehlo.if" { Element::I1 } else { Element::I32 });
+    let expected = Shape::scalar(if op.name() == op::IF { Element::I1 } else { Element::I32 });
     require!(selector == expected, "chooses its branch by a {expected}, not {selector}");
     require!(!op.regions().is_empty(), "needs at least one branch");
     (0..op.regions().len())

@@ -11,15 +11,13 @@ fn at_most(size: i64, limit: i64) -> bool {
 }
 
 fn sliced(op: &Checked, operand: &Shape, [starts, limits, strides]: [Vec<i64>; 3]) -> Verdict {
-    let mut dims = Vec::new();
     for (axis, &size) in operand.dims.iter().enumerate() {
         let (start, limit, stride) = (starts[axis], limits[axis], strides[axis]);
         let is_inside = 0 <= start && start <= limit && at_most(limit, size);
         require!(is_inside, "takes {start}:{limit}, which is not a range within axis {axis} of {operand}");
         require!(stride > 0, "needs positive strides, not {stride}");
-        dims.push(((limit - start) as u64).div_ceil(stride as u64) as i64);
     }
-    op.gives(&dims, operand.element)
+    op.gives_inferred()
 }
 
 pub fn slice(op: &Checked) -> Verdict {

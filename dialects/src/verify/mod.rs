@@ -10,22 +10,21 @@ mod contraction;
 mod control;
 mod elementwise;
 mod indexing;
+mod internal;
 mod multidevice;
 mod numeric;
 mod reduction;
 mod shaping;
 
-use rustc_hash::FxHashMap;
-
 use checked::Checked;
 use elementwise::Domain;
+use rustc_hash::FxHashMap;
 
 use crate::error::counted;
 use crate::ir::Op;
 use crate::ops::gradient::{self, Derivative};
-use crate::ops::{BinaryOp, UnaryOp, table};
-use crate::read::is_known;
-use crate::{Error, Result, refuse};
+use crate::ops::{BinaryOp, UnaryOp};
+use crate::{Error, Result, op, refuse};
 
 /// A broken constraint, worded to follow the op's name.
 type Verdict<T = ()> = std::result::Result<T, String>;
@@ -42,6 +41,7 @@ use require;
 
 /// Verifies every function that holds only known ops. The others are refused whole, if they are ever reached.
 pub fn module(module: Op) -> Result<()> {
+    internal::attributes(module).map_err(|broken| Error::at(module.loc(), format!("the module {broken}")))?;
     let mut symbols = FxHashMap::default();
     for op in module.body().ops().into_iter().filter(|op| op.attr("sym_name").is_some()) {
         if let Some(first) = symbols.insert(op.symbol_name(), op) {
@@ -51,10 +51,10 @@ pub fn module(module: Op) -> Result<()> {
     }
     let members: Vec<(Op, Vec<Op>)> = module.body().ops().into_iter().map(|op| (op, op.walk())).collect();
     let (known, unknown): (Vec<_>, Vec<_>) =
-        members.into_iter().partition(|(_, ops)| ops.iter().all(|&op| is_known(op)));
+        members.into_iter().partition(|(_, ops)| ops.iter().all(|&op| op.is_known()));
     for &op in known.iter().flat_map(|(_, ops)| ops) {
         if let Some(block) =
-            op.blocks().into_iter().find(|_| op.name() == "func.func" || table::find(op.name()).is_some())
+            op.blocks().into_iter().find(|_| op.name() == op::FUNCTION || op::find(op.name()).is_some())
             && block.ops().last().is_none_or(|&last| !is_terminator(last))
         {
             refuse!(op, "the body of {} must end with a return", op.name());
@@ -66,9 +66,9 @@ pub fn module(module: Op) -> Result<()> {
         known.iter().try_for_each(|(member, _)| member.verify_structure())?;
     }
     for (member, ops) in known {
-        if table::find(member.name()).is_some() {
+        if op::find(member.name()).is_some() {
             refuse!(member, "{} must be inside a function, such as 'func.func @main(...) {{ ... }}'", member.name());
-        } else if member.name() != "builtin.module" {
+        } else if member.name() != op::MODULE {
             ops.into_iter().try_for_each(|inner| op(inner, &symbols))?;
         }
     }
@@ -78,7 +78,7 @@ pub fn module(module: Op) -> Result<()> {
 /// Verifies one op by itself: not the ops inside it, nor the functions that it names.
 pub fn op_alone(checked: Op) -> Result<()> {
     match checked.name() {
-        "func.call" | "stablehlo.composite" | "stablehlo.custom_call" | "func.func" => Ok(()),
+        op::CALL | op::COMPOSITE | op::CUSTOM_CALL | op::FUNCTION => Ok(()),
         _ if checked.dialect() == "gradient" => Ok(()),
         _ => op(checked, &FxHashMap::default()),
     }
@@ -95,7 +95,7 @@ fn is_terminator(op: Op) -> bool {
 }
 
 fn op(op: Op, symbols: &FxHashMap<&str, Op>) -> Result<()> {
-    let function = |name: &str| symbols.get(name).copied().filter(|symbol| symbol.name() == "func.func");
+    let function = |name: &str| symbols.get(name).copied().filter(|symbol| symbol.name() == op::FUNCTION);
     let verdict = match op.name().split_once('.').unwrap_or_default() {
         ("stablehlo", name) => Checked::new(op).and_then(|op| stablehlo(&op, name, symbols)),
         ("chlo", name) => Checked::new(op).and_then(|op| chlo::verify(&op, name)),
@@ -106,9 +106,13 @@ fn op(op: Op, symbols: &FxHashMap<&str, Op>) -> Result<()> {
             Err("takes one operand and returns its type".to_owned())
         }
         ("gradient", "grad" | "value_and_grad" | "jvp" | "vjp") => return Derivative::of(op, function).map(drop),
-        _ => Ok(()),
+        _ => op::find(op.name())
+            .and_then(|known| known.internal.as_ref())
+            .map_or(Ok(()), |own| internal::verify(op, own)),
     };
-    verdict.map_err(|broken| Error::at(op.loc(), format!("{} {broken}", op.name())))
+    verdict
+        .and_then(|()| internal::attributes(op))
+        .map_err(|broken| Error::at(op.loc(), format!("{} {broken}", op.name())))
 }
 
 fn stablehlo(op: &Checked, name: &str, symbols: &FxHashMap<&str, Op>) -> Verdict {

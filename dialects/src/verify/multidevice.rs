@@ -7,6 +7,7 @@ use super::checked::{Checked, bounded, list, shape_of};
 use super::reduction::combiner;
 use super::{Verdict, require};
 use crate::ir::{Attr, DYNAMIC, Element, Shape};
+use crate::op;
 use crate::ops::{Record, types_of};
 
 /// `None` for an op of another family.
@@ -126,7 +127,7 @@ fn transfer(op: &Checked, is_outgoing: bool) -> Verdict {
     let has_tokens = data.pop().is_some_and(|last| last.is_token()) && matches!(other[..], [only] if only.is_token());
     require!(has_tokens, "needs a token after its data, and only a token on its other side");
     data.into_iter().try_for_each(|ty| shape_of(ty).map(drop))?;
-    if matches!(op.name(), "stablehlo.send" | "stablehlo.recv") {
+    if matches!(op.name(), op::SEND | op::RECV) {
         op.record("channel_handle", "channel_handle")?;
     }
     let has_pairs = op.attr("source_target_pairs").and_then(Attr::as_literal).is_some_and(|pairs| pairs.count() > 0);

@@ -4,6 +4,7 @@ use super::checked::{Checked, bounded, common_dims, dims_fit, list, shape_of};
 use super::{Verdict, require};
 use crate::error::counted;
 use crate::ir::{Attr, DYNAMIC, Element, Shape, Type};
+use crate::op;
 use crate::ops::Window;
 
 fn is_promotable(from: Element, to: Element) -> bool {
@@ -31,8 +32,7 @@ pub fn combiner(op: &Checked, index: usize, inputs: &[Shape]) -> Verdict<Vec<Ele
     let element = |(input, ty): (&Shape, Type)| {
         let accumulator = shape_of(ty)?;
         // Upstream lets reductions combine whole sub-tensors. Nothing compiles that, and `keep_reachable` refuses it.
-        let is_part =
-            matches!(op.name(), "stablehlo.reduce" | "stablehlo.reduce_window") && accumulator.rank() < input.rank();
+        let is_part = matches!(op.name(), op::REDUCE | op::REDUCE_WINDOW) && accumulator.rank() < input.rank();
         require!(accumulator.rank() == 0 || is_part, "needs its body to work on scalars, not {accumulator}");
         require!(is_promotable(input.element, accumulator.element), "cannot accumulate {input} in {accumulator}");
         Ok(accumulator.element)
@@ -66,7 +66,7 @@ fn gives_each(op: &Checked, dims: &[i64], elements: Vec<Element>) -> Verdict {
 pub fn reduce(op: &Checked) -> Verdict {
     let (dims, elements) = reduced(op)?;
     let axes = op.axes("dimensions", dims.len())?;
-    let kept: Vec<i64> = (0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis]).collect();
+    let kept = crate::ops::Kind::Reduce { axes }.result_dims(&[dims]).unwrap_or_default();
     for accumulator in op.region_type(0)?.1 {
         let (accumulator, mut sizes) = (shape_of(accumulator)?, kept.iter());
         let is_part = accumulator.dims.iter().all(|&wanted| sizes.any(|&size| dims_fit(&[size], &[wanted])));

@@ -100,8 +100,8 @@ pub fn dynamic_reshape(op: &Checked) -> Verdict {
 pub fn transpose(op: &Checked) -> Verdict {
     let [operand] = op.inputs()?;
     op.per_axis("permutation", operand.rank())?;
-    let dims: Vec<i64> = op.axes("permutation", operand.rank())?.into_iter().map(|axis| operand.dims[axis]).collect();
-    op.gives(&dims, operand.element)
+    op.axes("permutation", operand.rank())?;
+    op.gives_inferred()
 }
 
 pub fn reverse(op: &Checked) -> Verdict {

@@ -1,16 +1,16 @@
 //! The `extern` kernel family: one call of `void name(const void *const *inputs, void *const *outputs)`.
 
-use hloc_dialects::Result;
 use hloc_dialects::ir::Type;
+use hloc_dialects::{Result, keys};
 
-use crate::code::{Code, Pointer};
-use crate::kernel::Frame;
+use crate::builder::{Code, Pointer};
+use crate::frame::Frame;
 
 pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     let call = *frame.kernel.ops().last().expect("a custom call");
     let inputs: Vec<Pointer> = call.operands().into_iter().map(|operand| frame.input(b, operand)).collect();
-    for pair in call.axes_attr("hloc.initial_contents").unwrap_or_default().chunks_exact(2) {
-        b.copy(frame.results[pair[1]], inputs[pair[0]], call.result(pair[1]).shape().count());
+    for (operand, result) in call.get(keys::INITIAL_CONTENTS).unwrap_or_default() {
+        b.copy(frame.results[result], inputs[operand], call.result(result).shape().count());
     }
     let lists = [&inputs, &frame.results].map(|buffers| {
         let list = b.stack_raw(Type::pointer(), buffers.len().max(1) as i64);

@@ -2,36 +2,29 @@
 //!
 //! Internal to hloc: this API changes without notice.
 
-pub mod code;
+pub mod builder;
 mod dense;
+pub mod elementwise;
 mod externs;
+mod factorizations;
+pub mod formulas;
 mod fourier;
-pub mod kernel;
-mod linalg;
+mod frame;
+mod kernel;
 mod loops;
 mod memory;
-pub mod number;
-pub mod scalar;
 mod scan;
 mod sort;
 
-use hloc_dialects::pass::{Pass, run_upstream};
+use hloc_dialects::pass::{Pass, pass, run_upstream};
 
 /// The `lower` stage, in order.
 pub const LOWER: &[Pass] = &[
-    Pass { name: "emit-kernels", summary: "Write a function for each distinct kernel", run: kernel::emit_kernels },
-    Pass {
-        name: "insert-copies",
-        summary: "Copy what is updated in place but still needed",
-        run: memory::insert_copies,
-    },
-    Pass { name: "plan-scratch", summary: "Give every tensor a place in memory", run: memory::plan_scratch },
-    Pass { name: "emit-entry", summary: "Write the function that runs the kernels", run: memory::emit_entry },
-    Pass {
-        name: "flatten-control-flow",
-        summary: "Turn structured control flow into LLVM's branches",
-        run: |module| run_upstream(module, "convert-scf-to-cf,convert-arith-to-llvm,convert-cf-to-llvm"),
-    },
+    pass("emit-kernels", "Write a function for each distinct kernel", kernel::emit_kernels),
+    pass("insert-copies", "Copy what is updated in place but still needed", memory::insert_copies),
+    pass("plan-scratch", "Give every tensor a place in memory", memory::plan_scratch),
+    pass("emit-entry", "Write the function that runs the kernels", memory::emit_entry),
+    pass("flatten-control-flow", "Turn structured control flow into LLVM's branches", |module| {
+        run_upstream(module, "convert-scf-to-cf,convert-arith-to-llvm,convert-cf-to-llvm")
+    }),
 ];
-
-pub const PASSES: &[Pass] = LOWER;

@@ -4,13 +4,11 @@ use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Value};
 use hloc_dialects::ops::BinaryOp;
 
-use crate::code::{Code, Pointer};
-use crate::kernel::Frame;
+use crate::builder::{Code, Pointer};
+use crate::elementwise;
+use crate::frame::Frame;
 use crate::loops::{combine, in_vectors};
-use crate::scalar;
 
-/// Elements that are worth a task.
-const TASK_ELEMENTS: i64 = 16_000;
 /// Longer `f32` sums keep their total in `f64`, so that rounding does not pile up.
 const SHORT_SUM: i64 = 4096;
 
@@ -35,8 +33,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     if frame.operand(op.operand(0)).is_some() {
         frame.may_reuse(0, op.operand(0).index());
     }
-    b.parallel(frame.pool, outer.min(shape.count() / TASK_ELEMENTS), |b, task, tasks| {
-        let (first, last) = b.share(outer, task, tasks);
+    b.distribute(frame.pool, outer, outer.min(b.target().tasks_for(shape.count() * 3 / 4)), |b, _, first, last| {
         b.for_range(first, last, 1, |b, slab| {
             let start = b.mul(slab, length * inner);
             let scan = Scan {
@@ -56,7 +53,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
 
 impl Scan {
     fn convert(b: &Code, x: Value, from: Element, to: Element) -> Value {
-        if from == to { x } else { scalar::emit(b, &hloc_dialects::ops::Kind::Convert, &[x], from, to) }
+        if from == to { x } else { elementwise::emit(b, &hloc_dialects::ops::Kind::Convert, &[x], from, to) }
     }
 
     fn start(&self, b: &Code, lanes: i64) -> Value {

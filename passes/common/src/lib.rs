@@ -2,5 +2,15 @@
 //!
 //! Internal to hloc: this API changes without notice.
 
+pub mod batch;
+pub mod contract;
+pub mod dead;
 pub mod fold;
+pub mod identity;
+pub mod inline;
+pub mod loops;
 pub mod names;
+pub mod ranges;
+pub mod regions;
+pub mod rewrite;
+pub mod split;

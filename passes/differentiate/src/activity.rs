@@ -7,11 +7,10 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use hloc_dialects::ir::{Block, Op, Use, Value};
+use hloc_dialects::op;
+use hloc_dialects::op::{ATTACH, FREEZE, STOP};
 use hloc_dialects::ops::{BinaryOp, Kind, UnaryOp};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::build::{ATTACH, FREEZE, STOP, is_inexact};
-use crate::control::is_control;
 
 /// `op` makes some value depend on `from`.
 #[derive(Clone, Copy)]
@@ -115,7 +114,7 @@ fn outermost_plain_op(op: Op, block: Block) -> Option<Op> {
     let (mut owner, mut current) = (op, op);
     while current.parent_block()? != block {
         current = current.parent()?;
-        if !is_control(current) {
+        if !current.is_control() {
             owner = current;
         }
     }
@@ -128,14 +127,14 @@ fn control_flows(op: Op, at: Use, root: Block) -> Option<Vec<Value>> {
         op.blocks().into_iter().map(move |block| block.argument(index)).chain([op.result(index)]).collect::<Vec<_>>()
     };
     match op.name() {
-        "stablehlo.while" => Some(slot(op, at.index)),
-        "stablehlo.return" if op.parent_block() != Some(root) => {
+        op::WHILE => Some(slot(op, at.index)),
+        op::RETURN if op.parent_block() != Some(root) => {
             let parent = op.parent()?;
             Some(match parent.name() {
-                "stablehlo.while" if op.parent_block() == Some(parent.body()) => {
+                op::WHILE if op.parent_block() == Some(parent.body()) => {
                     (0..parent.result_count()).flat_map(|index| slot(parent, index)).collect()
                 }
-                "stablehlo.while" => slot(parent, at.index),
+                op::WHILE => slot(parent, at.index),
                 _ => vec![parent.result(at.index)],
             })
         }
@@ -145,18 +144,18 @@ fn control_flows(op: Op, at: Use, root: Block) -> Option<Vec<Value>> {
 
 fn derivative_flows(op: Op, at: Use) -> Option<Vec<Value>> {
     let floats =
-        || op.results().into_iter().filter(|&result| is_inexact(result) && result.shape().count() > 0).collect();
+        || op.results().into_iter().filter(|&result| result.is_inexact() && result.shape().count() > 0).collect();
     let kind = op.kind();
-    if !is_inexact(at.op.operand(at.index)) || kind == Kind::BitcastConvert {
+    if !at.op.operand(at.index).is_inexact() || kind == Kind::BitcastConvert {
         return Some(if at.op == op && keeps_bits(op, &kind) { op.results() } else { Vec::new() });
     }
     Some(match kind {
         Kind::Unary(UnaryOp::Ceil | UnaryOp::Floor | UnaryOp::RoundAway | UnaryOp::RoundEven) => Vec::new(),
         Kind::Unary(UnaryOp::Sign) if op.operand(0).element().is_float() => Vec::new(),
         Kind::Sort { .. } | Kind::Barrier if at.op == op => vec![op.result(at.index)],
-        Kind::Sort { .. } | Kind::Other(FREEZE | STOP | "chlo.constant_like") => Vec::new(),
+        Kind::Sort { .. } | Kind::Other(FREEZE | STOP | op::CONSTANT_LIKE) => Vec::new(),
         Kind::SelectAndScatter(_) | Kind::Other(ATTACH) if at.op == op && at.index == 0 => Vec::new(),
-        Kind::Other("chlo.next_after") if at.index == 1 => Vec::new(),
+        Kind::Other(op::NEXT_AFTER) if at.index == 1 => Vec::new(),
         _ => floats(),
     })
 }

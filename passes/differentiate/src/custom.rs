@@ -4,18 +4,17 @@
 //! and its attributes name the rules. It stays until all derivatives are expanded, so that outer ones use the rules too.
 
 use hloc_dialects::ir::{Attr, Op, Type, Value};
+use hloc_dialects::op::CUSTOM;
 use hloc_dialects::ops::gradient::{JVP_RULE, VJP_RULE, differentiable_positions};
-use hloc_dialects::ops::{Builder, types_of};
-use hloc_dialects::{Error, Result, refuse};
+use hloc_dialects::ops::{Builder, pick, types_of};
+use hloc_dialects::{Error, Result, op, refuse};
 
 use crate::Mode;
 use crate::activity::Activity;
-use crate::build::{Build, pick};
-use crate::expand::Engine;
+use crate::build::Build;
+use crate::engine::{Derivatives, Engine};
 use crate::rules::attach_surrogates;
-use crate::sweep::Derivatives;
 
-pub const CUSTOM: &str = "gradient.custom";
 /// The operands that the rules differentiate by.
 const COVERED: &str = "covered";
 /// Set once a reverse sweep has used the rule. A forward sweep over that sweep may then look inside the function.
@@ -26,7 +25,7 @@ pub fn has_rules(function: Op) -> bool {
 }
 
 pub fn is_marker(op: Op) -> bool {
-    op.name() == "stablehlo.composite" && op.str_attr("name").is_some_and(|name| name.starts_with("hloc."))
+    op.name() == op::COMPOSITE && op.str_attr("name").is_some_and(|name| name.starts_with("hloc."))
 }
 
 /// Whether forward mode cannot get past this op.

@@ -3,43 +3,30 @@
 //! The callee is inlined into a scope, derivatives inside it are expanded, and one sweep adds the derivative. The scope
 //! then takes the op's place. A module without derivatives never starts Enzyme.
 
+use hloc_common::inline::{callee, functions_by_name, remove_dead_functions};
 use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::op::STOP;
 use hloc_dialects::ops::gradient::{Derivative, DerivativeOp, JVP_RULE, Method, VJP_RULE};
-use hloc_dialects::ops::{Builder, types_of};
-use hloc_dialects::{Error, Result, limits, refuse};
-use hloc_normalize::inline::{Functions, callee, functions_by_name, remove_dead_functions};
+use hloc_dialects::ops::{Builder, pick, types_of};
+use hloc_dialects::{Error, Result, keys, limits, op, refuse};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::activity::Activity;
-use crate::build::{STOP, pick};
+use crate::engine::{Engine, Input};
 use crate::enzyme::Enzyme;
 use crate::rewrites::library;
-use crate::scope::{Scope, body_ops};
-use crate::sweep::Input;
+use crate::scope::Scope;
 use crate::tidy::tidy;
 use crate::{Mode, control, custom, finite, jacobian, rewrites};
-
-/// The unit attribute of a module that asks for checkpointing.
-pub const CHECKPOINT: &str = "gradient.checkpoint";
 
 /// Derivatives inside derivatives. Each level can multiply the size of the program.
 const MOST_LEVELS: usize = 16;
 /// The most ops of a path that an error lists.
 const MOST_NOTES: usize = 6;
 
-pub struct Engine {
-    pub enzyme: Enzyme,
-    pub checkpoint: bool,
-    functions: Functions,
-    known: FxHashMap<Op, Option<library::Known>>,
-    level: usize,
-    /// How many more ops may be inlined.
-    budget: u64,
-}
-
 pub fn expand_derivatives(module: Op) -> Result<()> {
-    let checkpoint = module.attr(CHECKPOINT).is_some();
-    module.remove_attr(CHECKPOINT);
+    let checkpoint = module.has(keys::CHECKPOINT);
+    module.take(keys::CHECKPOINT);
     let concerns = |op: Op| op.dialect() == "gradient" || custom::is_marker(op) || custom::has_rules(op);
     if !module.walk().into_iter().any(concerns) {
         return Ok(());
@@ -85,8 +72,8 @@ impl Engine {
         for op in function.walk().into_iter().rev() {
             match op.name() {
                 STOP => op.replace_with(&op.operands()),
-                custom::CUSTOM => custom::unmark(op),
-                "stablehlo.while" => {
+                op::CUSTOM => custom::unmark(op),
+                op::WHILE => {
                     let names = op.attrs().into_iter().map(|(name, _)| name);
                     names.filter(|name| name.starts_with("gradient.")).for_each(|name| op.remove_attr(name));
                 }
@@ -151,7 +138,7 @@ impl Engine {
         });
         self.flatten(&scope)?;
         if self.checkpoint {
-            let loops = || scope.holder.walk().into_iter().filter(|op| op.name() == "stablehlo.while");
+            let loops = || scope.holder.walk().into_iter().filter(|op| op.name() == op::WHILE);
             while loops().any(control::sum_inside) {
                 tidy(scope.block);
             }
@@ -184,7 +171,7 @@ impl Engine {
                     let copy = Scope::new(&Builder::before(op), &[], |b, _| {
                         library::inline_function(b, function, known, &op.operands())
                     });
-                    let made = body_ops(copy.block);
+                    let made = copy.block.body_ops();
                     op.replace_with(&copy.splice(&Builder::before(op), &[]));
                     made
                 }
@@ -244,7 +231,7 @@ impl Paths<'_> {
     fn explain(&self, error: Error) -> Error {
         let is_at_fault = |op: Op| error.position.is_some() && op.loc().positions().first() == error.position.as_ref();
         let Some((input, mut path)) = self.activity.path_to(&self.ops, is_at_fault) else { return error };
-        path.retain(|op| op.name() != "stablehlo.return");
+        path.retain(|op| op.name() != op::RETURN);
         let argument = self.derivative.arguments[input.index()];
         let mut error = error.note(format!("its derivative is needed because it depends on argument {argument}"));
         let skipped = MOST_NOTES / 2..path.len().saturating_sub(MOST_NOTES / 2);

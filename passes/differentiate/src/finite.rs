@@ -1,12 +1,12 @@
 //! The method `"fd"`: forward differences, `(f(x + h) - f(x)) / h`, as in Catalyst. It needs no Enzyme.
 
+use hloc_common::batch::stacked;
 use hloc_dialects::ir::{Element, Shape, Value};
-use hloc_dialects::ops::Builder;
 use hloc_dialects::ops::gradient::{Derivative, DerivativeOp};
+use hloc_dialects::ops::{Builder, pick};
 use hloc_dialects::{Error, Result};
 
-use crate::build::{Build, pick, stacked};
-use crate::expand::Engine;
+use crate::engine::Engine;
 use crate::scope::Scope;
 
 /// Catalyst's step for `f64`, and about the square root of the precision for narrower types.
@@ -99,7 +99,7 @@ impl Differences<'_> {
             let positions = b.iota(&Shape::new(&[shape.count()], Element::I64), 0);
             let unit = b.convert(b.eq(positions, b.broadcast_to(element, &[shape.count()])), shape.element);
             let rows = keep(b, self.along(b, [(index, b.reshape(unit, &shape.dims))]));
-            stacks.iter().zip(rows).map(|(&stack, row)| b.set_row(stack, element, row)).collect()
+            stacks.iter().zip(rows).map(|(&stack, row)| b.write_at(stack, 0, element, row)).collect()
         })
     }
 

@@ -1,16 +1,14 @@
 //! Gradients and Jacobians: one sweep in the cheaper mode, batched over the rows of an identity matrix.
 
+use hloc_common::batch::{Batch, stacked};
 use hloc_dialects::ir::{Element, Shape, Value};
-use hloc_dialects::ops::Builder;
 use hloc_dialects::ops::gradient::Derivative;
+use hloc_dialects::ops::{Builder, pick};
 use hloc_dialects::{Error, Result};
 
 use crate::activity::dependents;
-use crate::batch::Batch;
-use crate::build::{Build, inputs_of, pick, stacked};
-use crate::expand::Engine;
-use crate::scope::{Scope, body_ops};
-use crate::tidy::has_effect;
+use crate::engine::Engine;
+use crate::scope::Scope;
 use crate::{Mode, custom};
 
 /// Rows are batched only so far that no batched value is larger than this, unless a single row of it is.
@@ -87,13 +85,13 @@ fn all_rows(b: &Builder, scope: Scope, arguments: &[Value], value_count: usize) 
     let dependent = dependents(block, &seeds);
 
     // What depends on no seed is computed once for all rows.
-    for op in body_ops(block) {
-        if inputs_of(op).into_iter().all(|input| input.block() != Some(block)) {
+    for op in block.body_ops() {
+        if op.inputs().into_iter().all(|input| input.block() != Some(block)) {
             b.insert(op);
         }
     }
     let (total, widest) = (count(&seeds), dependent.iter().map(|value| value.shape().bytes()).max().unwrap_or(1));
-    let size = if has_effect(scope.holder) { total } else { (LARGEST_BATCH / widest.max(1)).clamp(1, total) };
+    let size = if !scope.holder.is_pure() { total } else { (LARGEST_BATCH / widest.max(1)).clamp(1, total) };
     let batches = (total + size - 1) / size;
     let size = (total + batches - 1) / batches;
     let run = |b: &Builder, first_row: Value| {
@@ -106,7 +104,7 @@ fn all_rows(b: &Builder, scope: Scope, arguments: &[Value], value_count: usize) 
             batch.map(seed, b.reshape(b.cast(identity, seed.element()), &stacked(seed, size).dims));
             offset += seed.shape().count();
         }
-        batch.copy_ops(b, block);
+        batch.copy_ops(b, &block.body_ops());
         let results = block.returned().into_iter().enumerate();
         results
             .map(|(index, result)| if index < value_count { batch.plain(b, result) } else { batch.batched(b, result) })

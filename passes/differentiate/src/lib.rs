@@ -5,10 +5,10 @@
 //! sees and has a local rule (`rules::linear`, `control`, `custom`), or is an error at its source line.
 
 mod activity;
-mod batch;
 mod build;
 mod control;
 mod custom;
+mod engine;
 pub mod enzyme;
 mod expand;
 mod finite;
@@ -22,19 +22,16 @@ mod tidy;
 pub mod wrap;
 
 pub use control::{Tape, tapes};
-pub use expand::CHECKPOINT;
-use hloc_dialects::pass::Pass;
+use hloc_dialects::pass::{Pass, pass};
 
 pub const DIFFERENTIATE: &[Pass] = &[
-    Pass { name: "wrap-derivative", summary: "Apply a derivative flag to @main", run: wrap::wrap_derivative },
-    Pass {
-        name: "expand-derivatives",
-        summary: "Replace gradient ops and their markers by StableHLO, innermost derivative first",
-        run: expand::expand_derivatives,
-    },
+    pass("wrap-derivative", "Apply a derivative flag to @main", wrap::wrap_derivative),
+    pass(
+        "expand-derivatives",
+        "Replace gradient ops and their markers by StableHLO, innermost derivative first",
+        expand::expand_derivatives,
+    ),
 ];
-
-pub const PASSES: &[Pass] = DIFFERENTIATE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mode {

@@ -1,6 +1,7 @@
 //! A block in which a derivative is worked out before it takes its place in the program.
 
 use hloc_dialects::ir::{Block, Op, Type, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::Builder;
 
 /// The block stands inside the program, so it may use the values around it.
@@ -11,7 +12,7 @@ pub struct Scope {
 
 impl Scope {
     pub fn new(b: &Builder, arguments: &[Type], body: impl FnOnce(&Builder, &[Value]) -> Vec<Value>) -> Self {
-        let holder = b.op("gradient.scope", &[], &[], &[], &[b.region(arguments, body)]);
+        let holder = b.op(op::SCOPE, &[], &[], &[], &[b.region(arguments, body)]);
         Self { holder, block: holder.body() }
     }
 
@@ -19,7 +20,7 @@ impl Scope {
     pub fn splice(self, b: &Builder, arguments: &[Value]) -> Vec<Value> {
         self.block.arguments().into_iter().zip(arguments).for_each(|(own, &given)| own.replace_uses_with(given));
         let results = self.block.returned();
-        body_ops(self.block).into_iter().for_each(|op| _ = b.insert(op));
+        self.block.body_ops().into_iter().for_each(|op| _ = b.insert(op));
         self.discard();
         results
     }
@@ -27,13 +28,6 @@ impl Scope {
     pub fn discard(self) {
         self.holder.erase();
     }
-}
-
-/// All ops but the terminator.
-pub fn body_ops(block: Block) -> Vec<Op> {
-    let mut ops = block.ops();
-    ops.pop();
-    ops
 }
 
 pub fn also_return(block: Block, values: &[Value]) {

@@ -9,10 +9,9 @@
 //! Without this, a loop that reads one row of an array on each trip would add up whole arrays on each reverse trip.
 
 use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, Padding};
 use rustc_hash::FxHashSet;
-
-use crate::build::{Build, is_zero, made_by};
 
 /// A padded term at least this much smaller than its sum, and a sum at least this large, is added in place.
 const SPARSE_RATIO: i64 = 8;
@@ -33,7 +32,7 @@ pub fn arrange(adds: &[Op]) {
                 None => terms.push(value),
             }
         }
-        if terms.iter().any(|&term| is_zero(term) || update_of_zeros(term).is_some() || padded(term).is_some()) {
+        if terms.iter().any(|&term| term.is_zero() || update_of_zeros(term).is_some() || padded(term).is_some()) {
             let b = Builder::before(root);
             let sum = add_up(&b, &terms).unwrap_or_else(|| b.zeros(terms[0]));
             root.result(0).replace_uses_with(sum);
@@ -44,12 +43,12 @@ pub fn arrange(adds: &[Op]) {
 
 fn update_of_zeros(term: Value) -> Option<Op> {
     let adds = |op: &Op| op.result_count() == 1 && op.body().as_combiner() == Some(BinaryOp::Add);
-    let scatter = made_by(term, "stablehlo.scatter").filter(adds);
-    scatter.or(made_by(term, "stablehlo.dynamic_update_slice")).filter(|op| is_zero(op.operand(0)))
+    let scatter = term.made_by(op::SCATTER).filter(adds);
+    scatter.or(term.made_by(op::DYNAMIC_UPDATE_SLICE)).filter(|op| op.operand(0).is_zero())
 }
 
 fn padded(term: Value) -> Option<(Value, Padding)> {
-    let op = made_by(term, "stablehlo.pad").filter(|op| is_zero(op.operand(1)))?;
+    let op = term.made_by(op::PAD).filter(|op| op.operand(1).is_zero())?;
     let Kind::Pad(padding) = op.kind() else { return None };
     let is_plain = padding.interior.iter().all(|&x| x == 0) && padding.low.iter().chain(&padding.high).all(|&x| x >= 0);
     is_plain.then(|| (op.operand(0), padding))
@@ -57,7 +56,7 @@ fn padded(term: Value) -> Option<(Value, Padding)> {
 
 fn add_up(b: &Builder, terms: &[Value]) -> Option<Value> {
     let (mut dense, mut updates, mut blocks) = (Vec::new(), Vec::new(), Vec::<(Value, Padding)>::new());
-    for &term in terms.iter().filter(|&&term| !is_zero(term)) {
+    for &term in terms.iter().filter(|&&term| !term.is_zero()) {
         if let Some(update) = update_of_zeros(term) {
             updates.push(update);
         } else if let Some((inner, padding)) = padded(term) {

@@ -12,62 +12,21 @@
 //! That makes no cycle, because `a` is computed before `b`. Enzyme's time grows faster than a function's size, so a
 //! long block is cut into several such pieces.
 
-use hloc_dialects::ir::{Block, Mapping, Op, Value};
-use hloc_dialects::ops::Builder;
-use hloc_dialects::{Result, refuse};
+use hloc_dialects::ir::{Block, Op, Value};
+use hloc_dialects::op::{ATTACH, FREEZE};
+use hloc_dialects::ops::{Builder, pick};
+use hloc_dialects::{Result, op, refuse};
 
 use crate::activity::Activity;
-use crate::build::{ATTACH, Build, FREEZE, is_inexact, pick};
+use crate::engine::{Derivatives, Engine, Input};
 use crate::enzyme::{Answer, allowed};
-use crate::expand::Engine;
-use crate::scope::{also_return, body_ops};
+use crate::scope::also_return;
 use crate::{Mode, control, custom, rewrites, rules, sums};
 
 /// The most allowed ops in one piece.
 const PIECE_OPS: usize = 128;
 /// A rule may build ops that need rules in turn. Only a custom rule that uses itself goes on for this long.
 const MOST_ROUNDS: usize = 32;
-
-/// The derivatives found so far: tangents in a forward sweep, running sums of cotangents in a reverse one.
-#[derive(Default)]
-pub struct Derivatives {
-    known: Mapping,
-    adds: Vec<Op>,
-    /// Ops that a rule has rebuilt, with their new results. They stay in place until the sweep ends.
-    replaced: Vec<(Op, Vec<Value>)>,
-}
-
-impl Derivatives {
-    pub fn get(&self, value: Value) -> Option<Value> {
-        self.known.get(&value).copied()
-    }
-
-    pub fn take(&mut self, value: Value) -> Option<Value> {
-        self.known.remove(&value)
-    }
-
-    pub fn get_or_zeros(&self, b: &Builder, value: Value) -> Value {
-        self.get(value).unwrap_or_else(|| b.zeros(value))
-    }
-
-    pub fn take_or_zeros(&mut self, b: &Builder, value: Value) -> Value {
-        self.take(value).unwrap_or_else(|| b.zeros(value))
-    }
-
-    pub fn add(&mut self, b: &Builder, value: Value, term: Value) {
-        debug_assert_eq!(value.ty(), term.ty(), "the derivative of {value}");
-        let sum = self.get(value).map_or(term, |sum| b.add(sum, term));
-        self.adds.extend(sum.defining_op().filter(|_| sum != term));
-        self.known.insert(value, sum);
-    }
-
-    pub fn replace(&mut self, op: Op, results: &[Value]) {
-        self.replaced.push((op, results.to_vec()));
-    }
-}
-
-/// A value to differentiate by, with its tangent or with a cotangent to add to.
-pub type Input = (Value, Option<Value>);
 
 /// A run of active ops, and Enzyme's derivative of the allowed ones among them.
 struct Piece {
@@ -154,8 +113,8 @@ impl Engine {
         mode: Mode,
     ) -> Result<()> {
         match (op.name(), mode) {
-            _ if control::is_control(op) => control::differentiate(self, b, op, activity, found, mode)?,
-            (custom::CUSTOM, _) => custom::differentiate(self, b, op, activity, found, mode)?,
+            _ if op.is_control() => control::differentiate(self, b, op, activity, found, mode)?,
+            (op::CUSTOM, _) => custom::differentiate(self, b, op, activity, found, mode)?,
             (_, Mode::Forward) => rules::linear::push_forward(b, op, found),
             (_, Mode::Reverse) => rules::linear::pull_back(b, op, activity, found),
         }
@@ -167,7 +126,7 @@ impl Engine {
         let inputs: Vec<Value> = inputs.iter().map(|&(input, _)| input).collect();
         let activity = self.prepare(block, || Activity::of(block, &inputs, &pick(&block.returned(), outputs)), mode)?;
         let mut runs: Vec<(Vec<Op>, Vec<Op>)> = Vec::new();
-        for op in body_ops(block).into_iter().filter(|&op| activity.has_op(op)) {
+        for op in block.body_ops().into_iter().filter(|&op| activity.has_op(op)) {
             if runs.last().is_none_or(|(_, allowed)| allowed.len() == PIECE_OPS) {
                 runs.push(Default::default());
             }
@@ -192,14 +151,12 @@ impl Engine {
         for round in 0.. {
             let mut changed = None;
             // Users come first, so that a rule can still see how its operands were made.
-            for op in body_ops(block).into_iter().rev().filter(|&op| activity.has_op(op)) {
+            for op in block.body_ops().into_iter().rev().filter(|&op| activity.has_op(op)) {
                 let rewritten = match op.name() {
-                    _ if control::is_control(op) => {
-                        mode == Mode::Reverse && control::add_checkpoints(op, self.checkpoint)
-                    }
+                    _ if op.is_control() => mode == Mode::Reverse && control::add_checkpoints(op, self.checkpoint),
                     // The bits of a float are dealt with where they become a float again.
-                    _ if !op.results().into_iter().any(is_inexact) => false,
-                    custom::CUSTOM => custom::prepare(self, op, &activity, mode)?,
+                    _ if !op.results().into_iter().any(Value::is_inexact) => false,
+                    op::CUSTOM => custom::prepare(self, op, &activity, mode)?,
                     _ if allowed::is_allowed(op, mode) || rules::linear::is_hole(op, &activity) => false,
                     _ => rules::apply(op, &activity).map(|()| true)?,
                 };
@@ -219,7 +176,7 @@ fn finish(block: Block, found: Derivatives) {
     for (op, results) in found.replaced {
         op.replace_with(&results);
     }
-    for op in body_ops(block).into_iter().filter(|op| matches!(op.name(), FREEZE | ATTACH)) {
+    for op in block.body_ops().into_iter().filter(|op| matches!(op.name(), FREEZE | ATTACH)) {
         op.replace_with(&[op.operand(0)]);
     }
     sums::arrange(&found.adds);

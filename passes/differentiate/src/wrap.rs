@@ -1,15 +1,14 @@
 //! The derivative flags. Each moves the body of `@main` into a private function and calls that through gradient ops.
 
-use hloc_common::names;
 use std::str::FromStr;
 
+use hloc_common::names;
 use hloc_dialects::ir::{Attr, Literal, Op, Type, Value};
 use hloc_dialects::ops::gradient::{
     Derivative, DerivativeOp, JVP_RULE, Method, VJP_RULE, check_positions, differentiable_positions,
 };
 use hloc_dialects::ops::{Builder, types_of};
-use hloc_dialects::{Error, Result, keys};
-use hloc_normalize::arguments::ABSENT;
+use hloc_dialects::{Error, Result, keys, op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flag {
@@ -88,7 +87,7 @@ pub fn wrap_derivative(module: Op) -> Result<()> {
         _ => None::<(Flag, Arguments)>,
     };
     let attrs = main.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
-    let mut absent: Vec<usize> = (0..attrs.len()).filter(|&at| attrs[at].get(ABSENT).is_some()).collect();
+    let mut absent: Vec<usize> = (0..attrs.len()).filter(|&at| attrs[at].get(keys::ABSENT.name).is_some()).collect();
     let seeds = match &request {
         Some((Flag::Vjp, _)) => differentiable_positions(&main.signature().1).len(),
         Some((Flag::Jvp | Flag::Hvp, arguments)) => arguments.resolve(main, |_| true)?.len(),
@@ -119,7 +118,7 @@ pub fn wrap_derivative(module: Op) -> Result<()> {
 
 /// Makes `@main` compute what `flag` asks for. Its shapes must be static and its tuples flattened.
 fn wrap(module: Op, flag: Flag, arguments: Vec<usize>) -> Result<()> {
-    let main = hloc_normalize::rewrite::entry(module)?;
+    let main = hloc_common::rewrite::entry(module)?;
     let results = differentiated_results(main, flag)?;
     let primal = outline(module, main);
     let first =
@@ -145,7 +144,7 @@ fn wrap(module: Op, flag: Flag, arguments: Vec<usize>) -> Result<()> {
     if flag == Flag::Hessian {
         outputs.drain(value_count..value_count + first.arguments.len());
     }
-    b.op("func.return", &outputs, &[], &[], &[]);
+    b.op(op::FUNCTION_RETURN, &outputs, &[], &[], &[]);
     name_results(main, flag, &first, value_count);
     main.update_signature();
     if matches!(flag, Flag::Grad | Flag::Vjp) {
@@ -221,7 +220,7 @@ fn outline(module: Op, main: Op) -> Op {
 /// Adds arguments at the end, but in front of the seed of `stablehlo.rng`, which stays last.
 fn add_inputs(main: Op, types: &[Type]) -> Vec<Value> {
     let count = main.body().argument_count();
-    let first = count - usize::from(main.argument_attr(count.wrapping_sub(1), "hloc.seed").is_some());
+    let first = count - usize::from(main.argument_attr(count.wrapping_sub(1), keys::SEED.name).is_some());
     types.iter().enumerate().map(|(index, &ty)| main.insert_argument(first + index, ty, main.loc(), &[])).collect()
 }
 

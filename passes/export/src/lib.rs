@@ -9,20 +9,15 @@ mod newer_ops;
 pub mod precision;
 mod replica_groups;
 
+use hloc_common::{dead, inline};
 use hloc_dialects::ir::Op;
-use hloc_dialects::pass::Pass;
-use hloc_dialects::{Result, refuse};
-use hloc_normalize::{chlo, custom_call_refusal, inline, linalg, rewrite};
+use hloc_dialects::pass::{Pass, pass};
+use hloc_dialects::{Result, keys, refuse};
+use hloc_expand::{chlo, linalg};
+use hloc_normalize::support::custom_call_refusal;
 
 /// The StableHLO that the output needs: that of the oldest pinned plugin.
 pub const VERSION: [i64; 2] = [1, 13];
-
-/// A module with this attribute goes to XLA, which has fast code of its own for every op of StableHLO.
-pub const FOR_XLA: &str = "hloc.for_xla";
-
-const fn pass(name: &'static str, summary: &'static str, run: fn(Op) -> Result<()>) -> Pass {
-    Pass { name, summary, run }
-}
 
 pub const EXPORT: &[Pass] = &[
     pass("refuse-unportable", "Refuse what only hloc or JAX's own runtime can run", refuse_unportable),
@@ -37,7 +32,7 @@ pub const EXPORT: &[Pass] = &[
 
 /// Other custom calls pass: a vendor's plugin has its own, and its host may register more.
 fn refuse_unportable(module: Op) -> Result<()> {
-    rewrite::remove_dead_ops(module);
+    dead::prune_module(module)?;
     for op in module.walk() {
         let target = op.str_attr("call_target_name").unwrap_or_default();
         if op.dialect() == "check" {
@@ -57,7 +52,7 @@ fn expand_linalg(module: Op) -> Result<()> {
 }
 
 fn expand_to_basic_ops(module: Op) -> Result<()> {
-    if module.attr(FOR_XLA).is_some() {
+    if module.has(keys::FOR_XLA) {
         return Ok(());
     }
     (linalg::TRIANGULAR.run)(module)?;
@@ -69,7 +64,7 @@ fn expand_chlo(module: Op) -> Result<()> {
 }
 
 fn strip(module: Op) -> Result<()> {
-    rewrite::remove_dead_ops(module);
+    dead::prune_module(module)?;
     inline::remove_dead_functions(module)?;
     let is_private = |name: &str| ["hloc.", "enzyme", "gradient."].iter().any(|prefix| name.starts_with(prefix));
     hloc_dialects::keys::strip(module, is_private);

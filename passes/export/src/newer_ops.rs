@@ -4,17 +4,17 @@
 //! %y = stablehlo.fma %a, %b, %c    // becomes %a * %b + %c, which every XLA backend fuses again
 //! ```
 
-use hloc_dialects::Result;
+use hloc_common::rewrite::{one, replace_ops};
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::ops::{BinaryOp, Builder, UnaryOp};
-use hloc_normalize::rewrite::{one, replace_ops};
+use hloc_dialects::{Result, op};
 
 pub fn expand(module: Op) -> Result<()> {
     replace_ops(module, |b, op| match op.name() {
-        "stablehlo.fma" => one(widened(b, op, |x| b.add(b.mul(x[0], x[1]), x[2]))),
+        op::FMA => one(widened(b, op, |x| b.add(b.mul(x[0], x[1]), x[2]))),
         // A power is exact at the integers, where `exp(x * ln 2)` is not.
-        "stablehlo.exp2" => one(widened(b, op, |x| b.binary(BinaryOp::Pow, b.like(x[0], 2.0), x[0]))),
-        "stablehlo.log2" => one(widened(b, op, |x| log2(b, x[0]))),
+        op::EXP2 => one(widened(b, op, |x| b.binary(BinaryOp::Pow, b.like(x[0], 2.0), x[0]))),
+        op::LOG2 => one(widened(b, op, |x| log2(b, x[0]))),
         _ => {
             op.remove_attr("result_tilings");
             Ok(None)

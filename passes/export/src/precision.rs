@@ -1,15 +1,14 @@
 //! On a GPU or TPU, a dot with no `precision_config` rounds its f32 operands to 11 or 8 bits. hloc's own code never
 //! does, so its passes pay the attribute no heed. These steps keep that from costing accuracy elsewhere.
 
-use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Op};
 use hloc_dialects::ops::{enum_attr, enum_value};
+use hloc_dialects::{Result, keys, op};
 
 const CONFIG: &str = "precision_config";
-const REMEMBERED: &str = "hloc.precision";
 
 fn unspecified(module: Op) -> Vec<Op> {
-    let is_product = |op: &Op| matches!(op.name(), "stablehlo.dot_general" | "stablehlo.convolution");
+    let is_product = |op: &Op| matches!(op.name(), op::DOT_GENERAL | op::CONVOLUTION);
     module
         .walk()
         .into_iter()
@@ -27,14 +26,14 @@ pub fn remember(module: Op) {
     let configs = module.walk().into_iter().filter_map(|op| op.attr(CONFIG)?.as_array());
     let asked: Vec<&str> = configs.flatten().filter_map(enum_value).collect();
     if let Some(highest) = ["HIGHEST", "HIGH"].into_iter().find(|precision| asked.contains(precision)) {
-        module.set_attr(REMEMBERED, Attr::string(highest));
+        module.set(keys::PRECISION, highest.to_owned());
     }
 }
 
 /// Gives that precision to the products that have none: derivatives, and ops that a pass has rebuilt.
 pub fn restore(module: Op) -> Result<()> {
-    if let Some(precision) = module.str_attr(REMEMBERED) {
-        set(unspecified(module), precision);
+    if let Some(precision) = module.get(keys::PRECISION) {
+        set(unspecified(module), &precision);
     }
     Ok(())
 }

@@ -2,16 +2,13 @@
 //! out, and those that `jax.export` dropped in their places.
 
 use hloc_common::names;
+use hloc_common::rewrite::entry;
 use hloc_dialects::ir::{Attr, DYNAMIC, Element, Literal, Op, Shape, Type, Value};
 use hloc_dialects::keys::{self, Stored};
 use hloc_dialects::ops::Builder;
 use hloc_dialects::{Error, Result, limits, refuse};
 
-use crate::normalize::tuples::flatten_tuples;
-use crate::rewrite::entry;
-
-/// On an argument that is only there to be counted.
-pub const ABSENT: &str = "hloc.absent";
+use crate::tuples::flatten_tuples;
 
 pub fn number_arguments(module: Op) -> Result<()> {
     let main = entry(module)?;
@@ -20,7 +17,12 @@ pub fn number_arguments(module: Op) -> Result<()> {
         let Some((position, ty)) = position.zip(dropped.get("type").and_then(Attr::as_type)) else {
             refuse!(module, "'{}' must list a position and a type for each argument", keys::DROPPED.name)
         };
-        main.insert_argument(position as usize, ty, hloc_dialects::ir::Loc::unknown(), &[(ABSENT, Attr::unit())]);
+        main.insert_argument(
+            position as usize,
+            ty,
+            hloc_dialects::ir::Loc::unknown(),
+            &[(keys::ABSENT.name, Attr::unit())],
+        );
         main.update_signature();
     }
     let is_asked = module.has(keys::SHAPES) || module.has(keys::BINDINGS) || module.has(keys::GIVEN);
@@ -118,7 +120,7 @@ pub fn shape_like_inputs(module: Op) -> Result<()> {
         return Ok(());
     }
     let keys: Vec<Option<&str>> = given.iter().map(|array| array.get("key")?.as_str()).collect();
-    let is_passed = |&at: &usize| given.len() >= arguments.len() || main.argument_attr(at, ABSENT).is_none();
+    let is_passed = |&at: &usize| given.len() >= arguments.len() || main.argument_attr(at, keys::ABSENT.name).is_none();
     let expected: Vec<usize> = (0..).filter(is_passed).take(given.len()).collect();
     let places =
         names::arrange(&main.argument_names(), &keys, &expected).map_err(|problem| Error::at(main.loc(), problem))?;

@@ -1,12 +1,11 @@
 //! `lift-constants`: turns the module's own weights into last arguments. It runs before anything is folded.
 
+use hloc_common::inline;
+use hloc_common::rewrite::entry;
 use hloc_dialects::error::counted;
 use hloc_dialects::ir::{Literal, Loc, Op, Shape};
-use hloc_dialects::{Result, keys};
+use hloc_dialects::{Result, keys, op};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::inline;
-use crate::rewrite::entry;
 
 /// Smaller integer constants are taken for indices, not weights.
 const SMALLEST_INTEGER_WEIGHT: usize = 256;
@@ -32,8 +31,8 @@ pub fn lift_constants(module: Op) -> Result<()> {
     let has_weights = |function: Op| function != main && function.walk().into_iter().any(|op| weight(op).is_some());
     if module.functions().into_iter().any(has_weights) {
         let functions = inline::functions_by_name(module);
-        inline::check_growth(main, &functions)?;
-        inline::inline_where(main, &functions, |op| op.name() == "func.call")?;
+        hloc_dialects::read::check_growth(main)?;
+        inline::inline_where(main, &functions, |op| op.name() == op::CALL)?;
         inline::remove_dead_functions(module)?;
     }
     let (mut lifted, mut arguments) = (Vec::new(), FxHashMap::default());

@@ -1,38 +1,18 @@
 //! What cannot be compiled for a CPU, and why.
 
-use hloc_dialects::ir::{Element, Op, Type, Value};
-use hloc_dialects::ops::{BinaryOp, Kind, UnaryOp, table};
-use hloc_dialects::{Error, Result, refuse};
+use hloc_dialects::ir::{Op, Type};
+use hloc_dialects::ops::Kind;
+use hloc_dialects::{Error, Result, op};
 use rustc_hash::FxHashSet;
 
-use crate::legalize::externs;
-use crate::legalize::reducers::has_scalar_regions;
-use crate::normalize::shapes::dynamic_ops;
-use crate::normalize::{custom_calls, upstream};
-use crate::regions;
-use crate::rewrite::{defined_values, entry};
-
-const COLLECTIVES: &[&str] = &[
-    "stablehlo.all_gather",
-    "stablehlo.all_reduce",
-    "stablehlo.all_to_all",
-    "stablehlo.async_done",
-    "stablehlo.async_start",
-    "stablehlo.collective_broadcast",
-    "stablehlo.collective_permute",
-    "stablehlo.collective_reduce",
-    "stablehlo.collective_reduce",
-    "stablehlo.cross-replica-sum",
-    "stablehlo.reduce_scatter",
-];
-
-const TRANSFERS: &[&str] = &["stablehlo.infeed", "stablehlo.outfeed", "stablehlo.recv", "stablehlo.send"];
+use crate::shapes::dynamic_ops;
+use crate::{custom_calls, upstream};
 
 /// Why an op of this name is always refused for a CPU object.
 pub fn op_refusal(name: &str) -> Option<String> {
-    if COLLECTIVES.contains(&name) {
+    if op::class(name) == Some(op::Class::Collective) {
         Some(format!("{name} is a collective, and a CPU object runs on one device"))
-    } else if TRANSFERS.contains(&name) {
+    } else if op::class(name) == Some(op::Class::Transfer) {
         Some(format!("{name} talks to the host or another device; pass the data as an argument or a result"))
     } else if name.starts_with("stablehlo.uniform_") {
         Some(format!("{name} is not supported; quantize with ordinary integer ops instead"))
@@ -46,7 +26,7 @@ pub fn custom_call_refusal(op: Op) -> Option<String> {
     let Kind::CustomCall { target } = op.kind() else { return None };
     if custom_calls::is_known(target)
         || dynamic_ops::CUSTOM_CALLS.contains(&target)
-        || crate::linalg::implements_call(target)
+        || hloc_expand::linalg::implements_call(target)
     {
         return None;
     }
@@ -56,7 +36,7 @@ pub fn custom_call_refusal(op: Op) -> Option<String> {
              or io_callback before exporting, or call a C function with jax.ffi.ffi_call and --allow-extern"
         ));
     }
-    if externs::is_allowed(op, target) {
+    if op.is_allowed_extern() {
         return None;
     }
     let is_for_accelerator =
@@ -93,16 +73,16 @@ fn type_refusal(ty: Type) -> Option<String> {
 /// The custom calls that become generated code, for the manual.
 pub fn known_custom_calls() -> Vec<String> {
     let shapes = dynamic_ops::CUSTOM_CALLS.iter().map(|&name| name.to_owned());
-    crate::linalg::call_names().chain(shapes).chain(custom_calls::call_names()).collect()
+    hloc_expand::linalg::call_names().chain(shapes).chain(custom_calls::call_names()).collect()
 }
 
 /// Whether some pass takes ops of this name.
 pub fn is_known_op(op: Op) -> bool {
     match op.dialect() {
-        "builtin" | "func" => matches!(op.name(), "builtin.module" | "func.func" | "func.call" | "func.return"),
-        "sdy" => table::SHARDY.contains(&op.name()),
+        "builtin" | "func" => matches!(op.name(), op::MODULE | op::FUNCTION | op::CALL | op::FUNCTION_RETURN),
+        "sdy" => op::SHARDY.contains(&op.name()),
         _ if upstream::is_upstream(op) => upstream::is_supported(op),
-        _ => table::find(op.name()).is_some(),
+        _ => op::find(op.name()).is_some(),
     }
 }
 
@@ -114,7 +94,7 @@ fn refusal(op: Op) -> Option<String> {
 }
 
 fn type_refusals(op: Op) -> impl Iterator<Item = String> {
-    defined_values(op).into_iter().filter_map(|value| type_refusal(value.ty()))
+    op.defined_values().into_iter().filter_map(|value| type_refusal(value.ty()))
 }
 
 /// Everything in a module, at any stage, that has no CPU code: each cause once, at its first place.
@@ -138,39 +118,10 @@ fn report(errors: Vec<Error>) -> Result<()> {
 
 /// No pass can look at a tensor of an unknown element type, and a transfer means nothing without its tokens.
 pub fn refuse_unknown_types(module: Op) -> Result<()> {
-    let transfer = |op: Op| op_refusal(op.name()).filter(|_| TRANSFERS.contains(&op.name()));
+    let transfer = |op: Op| op_refusal(op.name()).filter(|_| op::class(op.name()) == Some(op::Class::Transfer));
     report(collect(module, |op| transfer(op).into_iter().chain(type_refusals(op)).collect()))
 }
 
 pub fn refuse_unsupported(module: Op) -> Result<()> {
     report(unsupported(module))
-}
-
-fn is_core_type(value: Value) -> bool {
-    use Element::*;
-    let is_core =
-        |element| matches!(element, I1 | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | BF16 | F16 | F32 | F64);
-    value.ty().shape().is_some_and(|shape| shape.is_static() && is_core(shape.element))
-}
-
-/// Whatever the passes before could not lower stops here, and never reaches code generation.
-pub fn check_core_set(module: Op) -> Result<()> {
-    for op in entry(module)?.walk() {
-        if let Some(value) = defined_values(op).into_iter().find(|&value| !is_core_type(value)) {
-            refuse!(op, "{} is not supported on {}", op.name(), value.ty());
-        }
-        let kind = op.kind();
-        let is_core = match &kind {
-            Kind::Unary(UnaryOp::Real | UnaryOp::Imag) | Kind::Binary(BinaryOp::Complex) => false,
-            Kind::ReducePrecision { .. } | Kind::Tuple | Kind::GetTupleElement { .. } => false,
-            Kind::Call { .. } | Kind::Composite { .. } => false,
-            Kind::CustomCall { target } => externs::is_allowed(op, target),
-            Kind::Other(name) => *name == "func.func" || op.dialect() == "hloc",
-            kind => !has_scalar_regions(kind) || op.blocks().into_iter().all(regions::is_elementwise),
-        };
-        if !is_core {
-            refuse!(op, "this {} is not supported", op.str_attr("call_target_name").unwrap_or(op.name()));
-        }
-    }
-    Ok(())
 }

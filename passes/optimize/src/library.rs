@@ -3,22 +3,22 @@
 //! Sorts are turned to run along the last axis. A kernel returns only the results that are used, where leaving
 //! one out saves work: a sorted payload, or the vectors of `eigh` and `svd`.
 
-use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Block, Mapping, Op, Region, Value};
 use hloc_dialects::ops::{Builder, Kind, types_of};
+use hloc_dialects::{Result, op};
 
 pub fn form_library_kernels(module: Op) -> Result<()> {
     for op in module.walk() {
         let family = match op.name() {
-            "stablehlo.sort" | "chlo.top_k" => "sort",
-            "hloc.fft" => "fft",
-            "hloc.cholesky" | "hloc.triangular_solve" | "hloc.tridiagonal_solve" => "linalg",
-            "hloc.lu" | "hloc.qr" | "hloc.householder_product" | "hloc.eigh" | "hloc.svd" => "linalg",
+            op::SORT | op::TOP_K => "sort",
+            op::REAL_FFT => "fft",
+            op::REAL_CHOLESKY | op::REAL_TRIANGULAR_SOLVE | op::TRIDIAGONAL_SOLVE => "linalg",
+            op::LU | op::QR | op::HOUSEHOLDER_PRODUCT | op::EIGH | op::SVD => "linalg",
             _ => continue,
         };
         if op.is_unused() {
             op.erase();
-        } else if op.parent().is_none_or(|parent| parent.name() != "hloc.kernel") {
+        } else if op.parent().is_none_or(|parent| parent.name() != op::KERNEL) {
             wrap(along_last_axis(op), family);
         }
     }
@@ -46,9 +46,9 @@ fn wanted_results(op: Op) -> Vec<Value> {
     let (results, parts) = (op.results(), if op.attr("split").is_some() { 2 } else { 1 });
     let if_used = |group: &[Value]| if group.iter().all(|part| part.is_unused()) { Vec::new() } else { group.to_vec() };
     match op.name() {
-        "stablehlo.sort" | "chlo.top_k" => results.chunks(1).flat_map(if_used).collect(),
-        "hloc.eigh" => [if_used(&results[..parts]), vec![results[parts]]].concat(),
-        "hloc.svd" => [results[0]].into_iter().chain(results[1..].chunks(parts).flat_map(if_used)).collect(),
+        op::SORT | op::TOP_K => results.chunks(1).flat_map(if_used).collect(),
+        op::EIGH => [if_used(&results[..parts]), vec![results[parts]]].concat(),
+        op::SVD => [results[0]].into_iter().chain(results[1..].chunks(parts).flat_map(if_used)).collect(),
         _ => results,
     }
 }
@@ -77,7 +77,7 @@ fn wrap(op: Op, family: &str) {
     inner.copy(op, &mut mapping).set_operands(&arguments);
     inner.create(&Kind::Return, &wanted.iter().map(|result| mapping[result]).collect::<Vec<_>>(), &[], &[]);
     let attrs = [("family", Attr::string(family))];
-    let kernel = Builder::before(op).op("hloc.kernel", &operands, &types_of(&wanted), &attrs, &[Region::new(&[block])]);
+    let kernel = Builder::before(op).op(op::KERNEL, &operands, &types_of(&wanted), &attrs, &[Region::new(&[block])]);
     if op.int_attr("axis") == Some(2) && op.int_attr("result_axis") == Some(2) {
         // For `tile-rows`: each line is a row, and the last two operands are tables.
         kernel.set_attr("domain", Attr::ints(&shapes[0][1..]));

@@ -3,20 +3,20 @@
 //! This is decided here, once, and not by LLVM: a value that fusion computes in two kernels must be the same in both,
 //! or `x == max(x)` could find no maximum.
 
-use hloc_dialects::Result;
 use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{BinaryOp, Builder, Kind};
-use hloc_dialects::target::Target;
+use hloc_dialects::{Result, op};
 
 pub fn form_multiply_adds(module: Op) -> Result<()> {
-    let target = Target::of(module);
+    let target = MachineModel::of(module);
     if !target.optimize || !target.has_fma {
         return Ok(());
     }
     for op in crate::regions::ops_outside_kernels(module) {
         let Kind::Binary(sum @ (BinaryOp::Add | BinaryOp::Sub)) = op.kind() else { continue };
         let product = |x: Value| {
-            let is_private = |mul: &Op| mul.name() == "stablehlo.multiply" && mul.parent_block() == op.parent_block();
+            let is_private = |mul: &Op| mul.name() == op::MULTIPLY && mul.parent_block() == op.parent_block();
             x.defining_op().filter(is_private).filter(|_| x.element().is_float() && x.uses().len() == 1)
         };
         let Some((side, mul)) = [1, 0].into_iter().find_map(|side| Some((side, product(op.operand(side))?))) else {

@@ -6,11 +6,11 @@
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Block, Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{Builder, COSTLY, Kind};
-use hloc_dialects::target::Target;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::regions::{is_control_flow, ops_outside_kernels};
+use crate::regions::ops_outside_kernels;
 
 /// Fewer are as quick side by side in scalar registers, where none waits for another.
 const FEWEST: usize = 4;
@@ -19,9 +19,9 @@ const MOST: usize = 8;
 const MOST_MOVED: usize = 400;
 
 pub fn pack_scalars(module: Op) -> Result<()> {
-    let target = Target::of(module);
+    let target = MachineModel::of(module);
     if target.optimize && target.vector_bits > 0 {
-        let nested = ops_outside_kernels(module).into_iter().filter(|&op| is_control_flow(op));
+        let nested = ops_outside_kernels(module).into_iter().filter(|&op| op.is_control());
         module.functions().into_iter().chain(nested).flat_map(Op::blocks).for_each(pack_block);
     }
     Ok(())
@@ -32,7 +32,7 @@ fn pack_block(block: Block) {
     let mut levels: FxHashMap<Op, usize> = FxHashMap::default();
     let (mut numbers, mut packs) = (FxHashMap::default(), Vec::<Vec<Op>>::new());
     for op in block.ops() {
-        let inputs = op.operands().into_iter().chain(op.captures()).filter_map(Value::defining_op);
+        let inputs = op.inputs().into_iter().filter_map(Value::defining_op);
         let level = inputs.filter_map(|input| levels.get(&input)).max().copied().unwrap_or(0);
         let kind = op.kind();
         let is_candidate = matches!(kind, Kind::Unary(_)) && kind.cost() >= COSTLY && op.result(0).shape().count() == 1;
@@ -67,13 +67,13 @@ fn needed_after(first: Op, ops: &[Op]) -> Option<Vec<Op>> {
         let Some(op) = value.defining_op().filter(is_late).filter(|&op| found.insert(op)) else { continue };
         if ops.contains(&op)
             || !op.is_pure()
-            || is_control_flow(op)
+            || op.is_control()
             || value.shape().count() > 64
             || found.len() > MOST_MOVED
         {
             return None;
         }
-        pending.extend(op.operands().into_iter().chain(op.captures()));
+        pending.extend(op.inputs().into_iter());
     }
     Some(found.into_iter().collect())
 }

@@ -2,11 +2,11 @@
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Op, Shape, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{Builder, Kind, Padding, Scatter, Window};
-use hloc_dialects::target::Target;
 
 pub fn expand_select_and_scatter(module: Op) -> Result<()> {
-    let optimize = Target::of(module).optimize;
+    let optimize = MachineModel::of(module).optimize;
     for op in module.walk() {
         let Kind::SelectAndScatter(window) = op.kind() else { continue };
         let b = Builder::before(op);
@@ -73,7 +73,7 @@ fn spread_over_tiles(b: &Builder, op: Op, window: &Window, source: Value, init: 
 
     let [winners, source] = [winners, source].map(|x| b.broadcast(x, &split, &outer));
     let inits = b.broadcast_to(init, &split);
-    let combined = crate::regions::apply_elementwise(b, op.region(1).block(), &[inits, source])[0];
+    let combined = hloc_common::regions::map(b, op.loop_body(), &[inits, source])[0];
     let spread = b.reshape(b.select(b.eq(winners, positions), combined, inits), &covered);
     let (zeros, high) =
         (vec![0; whole.len()], whole.iter().zip(&covered).map(|(all, covered)| all - covered).collect());

@@ -3,22 +3,22 @@
 //!
 //! It runs after the last `simplify`, which would move the arithmetic back under the broadcast.
 
-use hloc_dialects::Result;
+use hloc_common::dead::prune;
 use hloc_dialects::ir::{Element, Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{BinaryOp, Builder, Kind};
-use hloc_dialects::target::Target;
+use hloc_dialects::{Result, op};
 
 use crate::regions::ops_outside_kernels;
-use crate::simplify::remove_unused;
 
 pub fn expand_progressions(module: Op) -> Result<()> {
-    if Target::of(module).optimize {
-        for op in ops_outside_kernels(module).into_iter().filter(|op| op.name() == "stablehlo.broadcast_in_dim") {
+    if MachineModel::of(module).optimize {
+        for op in ops_outside_kernels(module).into_iter().filter(|op| op.name() == op::BROADCAST_IN_DIM) {
             if let Some(value) = expand(op) {
                 op.replace_with(&[value]);
             }
         }
-        module.functions().into_iter().flat_map(Op::blocks).for_each(remove_unused);
+        module.functions().into_iter().flat_map(Op::blocks).for_each(prune);
     }
     Ok(())
 }

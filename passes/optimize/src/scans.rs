@@ -3,11 +3,11 @@
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Op};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, SMALL_REDUCTION, Window, wrap_in_kernel};
-use hloc_dialects::target::Target;
 
 pub fn form_scan_kernels(module: Op) -> Result<()> {
-    if !Target::of(module).optimize {
+    if !MachineModel::of(module).optimize {
         return Ok(());
     }
     for op in crate::regions::ops_outside_kernels(module) {

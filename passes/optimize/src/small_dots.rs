@@ -2,11 +2,11 @@
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{Builder, DotDims, Kind};
-use hloc_dialects::target::Target;
 
 pub fn expand_small_dots(module: Op) -> Result<()> {
-    if !Target::of(module).optimize {
+    if !MachineModel::of(module).optimize {
         return Ok(());
     }
     for op in crate::regions::ops_outside_kernels(module) {

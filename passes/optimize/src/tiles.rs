@@ -6,11 +6,11 @@
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Block, Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{Builder, Kernel, Kind, Root, wrap_in_kernel};
-use hloc_dialects::target::Target;
 use rustc_hash::FxHashSet;
 
-use crate::regions::{is_control_flow, ops_outside_kernels};
+use crate::regions::ops_outside_kernels;
 
 /// Smaller values stay in cache without tiles.
 const LARGE_BYTES: i64 = 192 << 10;
@@ -31,10 +31,10 @@ struct Run {
 }
 
 pub fn tile_rows(module: Op) -> Result<()> {
-    if !Target::of(module).optimize {
+    if !MachineModel::of(module).optimize {
         return Ok(());
     }
-    let nested = ops_outside_kernels(module).into_iter().filter(|&op| is_control_flow(op));
+    let nested = ops_outside_kernels(module).into_iter().filter(|&op| op.is_control());
     module.functions().into_iter().chain(nested).flat_map(Op::blocks).for_each(tile_block);
     Ok(())
 }
@@ -42,11 +42,11 @@ pub fn tile_rows(module: Op) -> Result<()> {
 fn tile_block(block: Block) {
     let mut run = Run::default();
     for op in block.ops() {
-        let is_dependent = || op.operands().into_iter().chain(op.captures()).any(|value| run.made.contains(&value));
+        let is_dependent = || op.inputs().into_iter().any(|value| run.made.contains(&value));
         let is_small = || op.results().iter().all(|result| result.shape().bytes() < LARGE_BYTES);
         if run.accepts(op) {
             run.push(op);
-        } else if !run.stages.is_empty() && !is_dependent() && is_small() && op.is_pure() && !is_control_flow(op) {
+        } else if !run.stages.is_empty() && !is_dependent() && is_small() && op.is_pure() && !op.is_control() {
             op.move_before(run.stages[0]);
         } else {
             std::mem::take(&mut run).finish();
@@ -130,6 +130,7 @@ impl Run {
             self.stages.iter().flat_map(|op| op.results()).filter(|value| !is_local(value)).collect();
         let kernel =
             wrap_in_kernel(&Builder::before(self.stages[self.stages.len() - 1]), "tiles", &self.stages, &results);
+        tracing::trace!(at = %kernel.loc(), tiles, stages = self.stages.len(), "tiled: what the stages pass on stays in cache");
         kernel.set_attr("tiles", Attr::int(tiles));
         results.into_iter().zip(kernel.results()).for_each(|(old, new)| old.replace_uses_with(new));
         self.stages.into_iter().for_each(Op::erase);

@@ -2,11 +2,12 @@
 
 use std::ffi::c_int;
 use std::ptr::copy_nonoverlapping;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use hloc::device::format;
 use hloc::interface::{EntryPoint, Slot};
-use hloc::pjrt::format;
 use hloc::target::Machine;
 use hloc::{Options, Source};
 use hloc_dialects::ir::{Element, Shape};

@@ -1,6 +1,7 @@
 //! Tokens of MLIR text, read on demand: what a run of characters means depends on what the parser expects.
 
 use crate::limits;
+use crate::syntax::continues_word;
 
 /// A problem at a byte offset of the text.
 #[derive(Debug)]
@@ -19,15 +20,6 @@ pub fn fault<T>(at: usize, message: impl Into<String>) -> Parsed<T> {
 pub struct Cursor<'a> {
     pub text: &'a str,
     pub at: usize,
-}
-
-fn continues_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
-}
-
-/// Whether `name` can be written without quotes.
-pub fn is_bare_word(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.bytes().all(continues_word)
 }
 
 impl<'a> Cursor<'a> {

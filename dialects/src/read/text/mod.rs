@@ -17,10 +17,8 @@ mod shardy;
 mod structured;
 mod types;
 
-use rustc_hash::FxHashMap;
-
-pub use cursor::is_bare_word;
 use cursor::{Cursor, Fault, Parsed, fault};
+use rustc_hash::FxHashMap;
 
 use crate::ir::{Loc, Op, Type, Value};
 use crate::{Error, Result, limits};

@@ -3,7 +3,7 @@
 use super::{Parsed, Parser, fault};
 use crate::error::counted;
 use crate::ir::{Block, Loc, Op, Region, Type, Value};
-use crate::ops::table;
+use crate::op;
 use crate::read::draft::Draft;
 
 /// A use of a value, with its place and spelling for messages.
@@ -73,9 +73,9 @@ impl<'a> Parser<'a> {
                 _ => name.to_owned(),
             };
             let stem = name.strip_prefix("mhlo.");
-            let is_ours = table::find(&stem.map_or(name.to_owned(), |stem| format!("stablehlo.{stem}"))).is_some()
+            let is_ours = op::find(&stem.map_or(name.to_owned(), |stem| format!("stablehlo.{stem}"))).is_some()
                 || matches!(stem, Some("copy" | "topk" | "add_dependency"))
-                || stem.is_some_and(|stem| table::find(&format!("chlo.{stem}")).is_some())
+                || stem.is_some_and(|stem| op::find(&format!("chlo.{stem}")).is_some())
                 || name.starts_with("hloc.");
             if is_ours {
                 self.pretty(&mut draft)?;

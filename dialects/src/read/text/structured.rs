@@ -3,7 +3,7 @@
 use super::operations::{Argument, Operand, resolve};
 use super::{Parsed, Parser};
 use crate::ir::{Attr, Element, Op, Region, Type};
-use crate::ops::table;
+use crate::op;
 use crate::read::draft::Draft;
 
 impl<'a> Parser<'a> {
@@ -34,7 +34,7 @@ impl<'a> Parser<'a> {
             "scf.for" => self.counted_loop(draft)?,
             "scf.while" => self.conditional_loop(draft)?,
             "scf.if" | "scf.index_switch" | "scf.execute_region" | "shape.assuming" => self.branches(draft)?,
-            name if table::SHARDY.contains(&name) => self.shardy(draft)?,
+            name if op::SHARDY.contains(&name) => self.shardy(draft)?,
             _ => return Ok(false),
         }
         Ok(true)

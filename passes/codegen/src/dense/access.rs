@@ -4,8 +4,8 @@ use hloc_dialects::ir::{Element, Type, Value};
 use hloc_dialects::ops::Kind;
 use hloc_dialects::ops::contraction::{Axis, merge};
 
-use crate::code::{Arg, Code, Pointer, lanes_of};
-use crate::scalar;
+use crate::builder::{Arg, Code, Pointer, lanes_of};
+use crate::elementwise;
 
 /// The quotient and the remainder of an index that is never negative.
 pub fn divide(b: &Code, index: Value, by: i64) -> (Value, Value) {
@@ -130,7 +130,7 @@ impl Lanes {
 }
 
 pub fn widen(b: &Code, x: Value, from: Element, to: Element) -> Value {
-    if from == to { x } else { scalar::emit(b, &Kind::Convert, &[x], from, to) }
+    if from == to { x } else { elementwise::emit(b, &Kind::Convert, &[x], from, to) }
 }
 
 /// The start and the number of lanes in use of each vector of a row of `width`.

@@ -20,8 +20,8 @@ use super::epilogue::Epilogue;
 use super::pack::Panels;
 use super::prefetch::{LINE_BYTES, Runs, Stream};
 use super::tile::{Factor, Tile};
-use crate::code::{Arg, Code, Pointer};
-use crate::kernel::Frame;
+use crate::builder::{Arg, Code, Pointer};
+use crate::frame::Frame;
 
 /// A buffer of this size is unlikely to be in the second-level cache already.
 const FAR_BYTES: i64 = 256 << 10;
@@ -93,9 +93,9 @@ pub fn emit(b: &Code, frame: &Frame, op: Op, contraction: &Contraction, buffers:
     ]
     .map(|size| round_up(size, LINE_BYTES / nest.element.bytes()));
     let memory = sizes.map(|size| frame.workspace(b, nest.element, size * schedule.tasks));
-    b.parallel(frame.pool, schedule.tasks, |b, task, tasks| {
+    b.distribute(frame.pool, count(outer) * nest.column_blocks * nest.strips, schedule.tasks, |b, task, low, high| {
         let [panels, strip, staged] = [0, 1, 2].map(|part| step(b, memory[part], task, sizes[part]));
-        nest.run_task(b, task, tasks, &Workspace { panels, strip, staged });
+        nest.run_task(b, low, high, &Workspace { panels, strip, staged });
     });
     Some(())
 }
@@ -117,12 +117,10 @@ impl Nest<'_> {
         }
     }
 
-    fn run_task(&self, b: &Code, task: Value, tasks: Value, workspace: &Workspace) {
-        let blocks = count(self.outer) * self.column_blocks;
-        let (low, high) = b.share(blocks * self.strips, task, tasks);
+    fn run_task(&self, b: &Code, low: Value, high: Value, workspace: &Workspace) {
         let end = high.known().map_or_else(|| b.add(high, self.strips - 1), |high| b.index(high + self.strips - 1));
         b.for_range(divide(b, low, self.strips).0, divide(b, end, self.strips).0, 1, |b, index| {
-            let (first, last) = if self.strips == 1 || tasks.known().is_some() {
+            let (first, last) = if self.strips == 1 || high.known().is_some() {
                 (b.index(0), b.index(self.strips))
             } else {
                 let before = b.mul(index, self.strips);

@@ -4,8 +4,8 @@ use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::contraction::{Axis, Schedule};
 
 use super::access::{Lanes, for_pieces, step};
-use crate::code::{Code, Pointer};
-use crate::scalar;
+use crate::builder::{Code, Pointer};
+use crate::elementwise;
 
 pub struct Epilogue<'a> {
     op: Op,
@@ -44,7 +44,7 @@ impl<'a> Epilogue<'a> {
             let mut arguments = vec![Lanes::contiguous(lanes, count).load(b, b.offset(sums, column))];
             arguments
                 .extend(inputs.iter().map(|&(buffer, row)| place(buffer, row)).map(|(lanes, at)| lanes.load(b, at)));
-            let values = scalar::emit_region(b, self.op.region(0), &arguments);
+            let values = elementwise::emit_region(b, self.op.region(0), &arguments);
             for (&result, &row) in self.written.iter().zip(&outputs) {
                 let (lanes, at) = place(self.op.operand_count() + result, row);
                 lanes.store(b, at, values[result]);

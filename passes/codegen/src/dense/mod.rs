@@ -14,8 +14,8 @@ use hloc_dialects::ir::{Type, Value};
 use hloc_dialects::ops::contraction::{CONTRACT, Contraction, PACK, TRANSFORM};
 use hloc_dialects::{Error, Result};
 
-use crate::code::{Code, IntTest, Pointer};
-use crate::kernel::Frame;
+use crate::builder::{Code, IntTest, Pointer};
+use crate::frame::Frame;
 
 pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     let emitted = || {

@@ -4,7 +4,7 @@ use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::contraction::{Axis, Contraction, ceil_div, count};
 
 use super::access::*;
-use crate::code::{Arg, Code, Pointer};
+use crate::builder::{Arg, Code, Pointer};
 
 /// Rows copied together: each panel gets a run of this many, not one line at a time.
 const ROWS_AT_ONCE: i64 = 8;

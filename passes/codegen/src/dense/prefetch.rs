@@ -6,7 +6,7 @@ use hloc_dialects::ir::{Element, Value};
 use hloc_dialects::ops::contraction::ceil_div;
 
 use super::access::{divide, step};
-use crate::code::{Code, Pointer};
+use crate::builder::{Code, Pointer};
 
 pub const LINE_BYTES: i64 = 64;
 /// More prefetches than this in a row only wait for each other.

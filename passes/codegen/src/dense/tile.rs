@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::access::{Lanes, step, vectors};
 use super::prefetch::Stream;
-use crate::code::{Arg, Code, Pointer, lanes_of, register_type};
+use crate::builder::{Arg, Code, Pointer, lanes_of, register_type};
 
 /// A loop is unrolled whole while that leaves at most this many multiply-adds.
 const MOST_UNROLLED: i64 = 48;

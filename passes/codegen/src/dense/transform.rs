@@ -6,12 +6,11 @@ use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::contraction::*;
 
 use super::access::*;
-use crate::code::{Code, FloatTest, Pointer, register_type};
-use crate::kernel::Frame;
+use crate::builder::{Code, FloatTest, Pointer, register_type};
+use crate::frame::Frame;
 
 /// The half-transformed tiles of this many bytes of channels fit in the first-level cache.
 const RUN_BYTES: i64 = 256;
-const ELEMENTS_PER_TASK: i64 = 32 << 10;
 const SOURCE: usize = 0;
 
 struct Transform<'a> {
@@ -29,12 +28,11 @@ pub fn emit(b: &Code, frame: &Frame, op: Op, nest: &Contraction, buffers: &[Poin
     let (lanes, run) = (b.target().lanes(element), RUN_BYTES / element.bytes());
     let transform = Transform { nest, tile, matrices: transform_matrices(op)?, lanes, run };
 
-    let tasks = (count(&nest.axes) / ELEMENTS_PER_TASK).clamp(1, b.target().max_threads);
+    let tasks = b.target().tasks_for(count(&nest.axes) * 3 / 8).clamp(1, b.target().max_threads);
     let half_size = tile[0].size * transform.matrices[1][0].len() as i64 * run;
     let halves = frame.workspace(b, element, tasks * half_size);
     let runs = ceil_div(channels, run);
-    b.parallel(frame.pool, tasks, |b, task, tasks| {
-        let (first, end) = b.share(count(outer) * runs, task, tasks);
+    b.distribute(frame.pool, count(outer) * runs, tasks, |b, task, first, end| {
         b.for_range(first, end, 1, |b, index| {
             let (point, number) = divide(b, index, runs);
             let start = |(buffer, &pointer): (usize, &Pointer)| {

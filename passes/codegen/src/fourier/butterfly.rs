@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::number::Complex;
+use crate::formulas::Complex;
 
 /// The forward transform of a power of two, or an odd number, of points.
 pub fn transform<'a>(x: &[Complex<'a>]) -> Vec<Complex<'a>> {

@@ -7,12 +7,12 @@ mod butterfly;
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{FftKind, Kernel};
-use hloc_dialects::target::Target;
 
-use crate::code::{Code, Pointer};
-use crate::kernel::Frame;
-use crate::number::{Array, CYCLES_PER_TASK, Complex, Cursor, Flow, Lines, Number, Operand, distribute, lanes_for};
+use crate::builder::{Code, Pointer};
+use crate::formulas::{Array, Complex, Cursor, Flow, Lines, Number, Operand, distribute, lanes_for, tasks_worth};
+use crate::frame::Frame;
 
 /// About half of a second-level cache.
 const WORKSPACE_BYTES: i64 = 300 << 10;
@@ -82,7 +82,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
 
 impl Plan {
     /// For a kernel whose lines are transformed in this many equal `tiles`.
-    pub fn new(kernel: Kernel, tiles: i64, target: &Target) -> Self {
+    pub fn new(kernel: Kernel, tiles: i64, target: &MachineModel) -> Self {
         let op = kernel.0.body().returned()[0].defining_op().expect("the kernel returns its transform");
         let kind = op.str_attr("kind").and_then(FftKind::from_name).expect("hloc.fft has a kind");
         let axes = ["axis", "result_axis"].map(|name| if op.int_attr(name) == Some(1) { 1 } else { 2 });
@@ -96,8 +96,8 @@ impl Plan {
         Self { op, kind, element, axes, length, points, lines, lanes, block }
     }
 
-    pub fn tasks_worth(&self) -> i64 {
-        self.cycles(self.lines) / CYCLES_PER_TASK
+    pub fn tasks_worth(&self, machine: &MachineModel) -> i64 {
+        tasks_worth(machine, self.cycles(self.lines))
     }
 
     fn cycles(&self, lines: i64) -> i64 {

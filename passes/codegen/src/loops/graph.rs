@@ -297,3 +297,11 @@ impl Graph {
         if self.nodes[x].element == element { x } else { self.node(Node::Compute(Kind::Convert, vec![x]), element) }
     }
 }
+
+/// Atoms as `a0`, `a1`, ..., and nodes by their numbers.
+impl std::fmt::Display for Graph {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        (0..).zip(&self.atoms).try_for_each(|(id, it)| writeln!(f, "  a{id} = {:?} in {:?}", it.atom, it.range))?;
+        (0..).zip(&self.nodes).try_for_each(|(id, it)| writeln!(f, "  {id}: {} = {:?}", it.element, it.node))
+    }
+}

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 
 pub type AtomId = usize;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Index {
     /// Sorted by atom, with no zero coefficient.
     pub terms: Vec<(AtomId, i64)>,
@@ -22,6 +22,13 @@ impl PartialEq for Index {
 }
 
 impl Eq for Index {}
+
+impl std::fmt::Debug for Index {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.terms.iter().try_for_each(|(atom, step)| write!(f, "{step}*a{atom} + "))?;
+        write!(f, "{}", self.offset)
+    }
+}
 
 impl Hash for Index {
     fn hash<H: Hasher>(&self, state: &mut H) {

@@ -16,19 +16,19 @@ mod transposed;
 mod values;
 mod writes;
 
-use hloc_dialects::Result;
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::{Kernel, Root, squeezed};
-use rustc_hash::FxHashMap;
-
-use crate::code::Code;
-use crate::fourier::Plan;
-use crate::kernel::Frame;
+use hloc_dialects::{Result, keys, op};
 pub(crate) use nest::{combine, in_vectors};
+use rustc_hash::FxHashMap;
 use schedule::Schedule;
 use survey::Survey;
 use tasks::{Stage, Storage, Tasks, Transform};
 use writes::Output;
+
+use crate::builder::Code;
+use crate::fourier::Plan;
+use crate::frame::Frame;
 
 fn domain_of(kernel: Op, outputs: &[Output]) -> Vec<i64> {
     kernel.ints_attr("domain").unwrap_or_else(|| squeezed(&outputs[0].root.space()))
@@ -46,7 +46,8 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
         frame.inline();
     }
     // A tape is written before it is read, so it needs no first value.
-    let is_unread = |root: Root| matches!(root, Root::Store(x) if x.defining_op().is_some_and(|op| op.attr("hloc.unread").is_some()));
+    let is_unread =
+        |root: Root| matches!(root, Root::Store(x) if x.defining_op().is_some_and(|op| op.has(keys::UNREAD)));
     outputs.retain(|output| !output.root.space().contains(&0) && !is_unread(output.root));
     if outputs.is_empty() {
         return Ok(());
@@ -67,25 +68,23 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
 /// The `tiles` family: several loop kernels, run one after another on each tile of their first axis.
 pub fn emit_tiles(b: &Code, frame: &Frame) -> Result<()> {
     let tiles = frame.kernel.0.int_attr("tiles").unwrap_or(1);
-    let all = frame.kernel.ops().into_iter().filter(|op| op.name() == "hloc.kernel");
+    let all = frame.kernel.ops().into_iter().filter(|op| op.name() == op::KERNEL);
     let (transforms, kernels): (Vec<Op>, Vec<Op>) = all.partition(|&op| Kernel(op).family() == "fft");
     let (mut stages, mut work) = (Vec::new(), 0);
     for &kernel in &kernels {
         let outputs = Output::all(&kernel.body().returned(), true);
         let (schedule, survey) = Schedule::tuned(&outputs, domain_of(kernel, &outputs), Some(tiles), b.target());
-        work += schedule.tasks_worth(&survey);
+        work += schedule.tasks_worth(&survey, b.target());
         stages.push(Stage { outputs, schedule, operands: Vec::new(), results: Vec::new() });
     }
     let plans: Vec<Plan> = transforms.iter().map(|&op| Plan::new(Kernel(op), tiles, b.target())).collect();
-    work += plans.iter().map(Plan::tasks_worth).sum::<i64>();
+    work += plans.iter().map(|plan| plan.tasks_worth(b.target())).sum::<i64>();
     let across_tiles = |stage: &Stage| stage.schedule.reduced.iter().any(|reduced| reduced[0]);
     let tasks = work.min(tiles).min(if stages.iter().any(across_tiles) { schedule::PARTS } else { i64::MAX }).max(1);
     let mut local: FxHashMap<Value, Storage> = FxHashMap::default();
     let mut storage = |value: Value| match frame.result(value) {
         Some(result) => Storage::Whole(result),
-        None if value.defining_op().is_none_or(|op| op.name() != "hloc.kernel") => {
-            Storage::Whole(frame.input(b, value))
-        }
+        None if value.defining_op().is_none_or(|op| op.name() != op::KERNEL) => Storage::Whole(frame.input(b, value)),
         None => *local.entry(value).or_insert_with(|| {
             // The margins are for loads of whole rows, which may start or end a little outside.
             let (count, line) = (value.shape().count() / tiles, 64 / value.element().bytes());

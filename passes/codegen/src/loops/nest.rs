@@ -8,8 +8,8 @@ use super::index::Index;
 use super::schedule::Schedule;
 use super::values::{Values, widened};
 use super::writes::{Output, Write};
-use crate::code::{Code, Pointer, Variable, lanes_of};
-use crate::scalar;
+use crate::builder::{Code, Pointer, Variable, lanes_of};
+use crate::elementwise;
 
 pub struct Nest<'a> {
     pub values: Values,
@@ -28,7 +28,7 @@ pub struct Nest<'a> {
 }
 
 pub fn combine(b: &Code, op: BinaryOp, element: Element, x: Value, y: Value) -> Value {
-    scalar::emit(b, &Kind::Binary(op), &widened(b, &[x, y], 1), element, element)
+    elementwise::emit(b, &Kind::Binary(op), &widened(b, &[x, y], 1), element, element)
 }
 
 /// The element that `op` leaves any other unchanged with.
@@ -259,7 +259,7 @@ impl Nest<'_> {
                 b.when(valid, |b| {
                     for (at, new) in updates {
                         let old = targets.iter().map(|&target| b.load(target, at, width));
-                        let combined = scalar::emit_region(b, op.region(0), &old.chain(new).collect::<Vec<_>>());
+                        let combined = elementwise::emit_region(b, op.region(0), &old.chain(new).collect::<Vec<_>>());
                         debug_assert!(combined.iter().all(|value| [1, width].contains(&lanes_of(value.ty()))));
                         targets
                             .iter()

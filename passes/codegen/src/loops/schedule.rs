@@ -1,8 +1,8 @@
 //! Chooses a loop kernel's loops: how the domain is cut, which loop runs in vectors, and what is peeled or threaded.
 
 use hloc_dialects::ir::Op;
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{Kind, Root, squeezed};
-use hloc_dialects::target::Target;
 
 use super::index::Index;
 use super::survey::Survey;
@@ -10,8 +10,6 @@ use super::writes::Output;
 
 /// The most instructions that peeling and unrolling may grow a kernel to.
 const CODE_BUDGET: i64 = 1600;
-/// Vector instructions under which waking another thread costs more than it saves.
-const TASK_WORK: i64 = 12_000;
 /// A reduction across tasks is summed in this many parts, however many threads there are.
 pub const PARTS: i64 = 16;
 const PARTIAL_BYTES: i64 = 128 << 10;
@@ -65,7 +63,7 @@ impl Schedule {
     }
 
     /// Also gives the survey that the choice rests on.
-    pub fn tuned(outputs: &[Output], domain: Vec<i64>, tiles: Option<i64>, target: &Target) -> (Self, Survey) {
+    pub fn tuned(outputs: &[Output], domain: Vec<i64>, tiles: Option<i64>, target: &MachineModel) -> (Self, Survey) {
         let (extents, survey) = recut(outputs, &domain, tiles);
         let along = |(output, writes): (&Output, &Vec<super::writes::Write>)| {
             let is_reduced =
@@ -78,9 +76,9 @@ impl Schedule {
         schedule.choose_loops(outputs, &survey, target);
         schedule.peel(outputs, &survey);
         if tiles.is_none() {
-            schedule.choose_tasks(outputs, &survey);
+            schedule.choose_tasks(outputs, &survey, target);
         }
-        tracing::trace!(extents = ?schedule.extents, lanes = schedule.lanes(), tasks = schedule.tasks, "loop kernel");
+        tracing::trace!(extents = ?schedule.extents, lanes = schedule.lanes(), tasks = schedule.tasks, "loop kernel\n{}", survey.elements.graph);
         (schedule, survey)
     }
 
@@ -98,7 +96,7 @@ impl Schedule {
             .collect()
     }
 
-    fn choose_loops(&mut self, outputs: &[Output], survey: &Survey, target: &Target) {
+    fn choose_loops(&mut self, outputs: &[Output], survey: &Survey, target: &MachineModel) {
         let (native, size) = (target.lanes(survey.main_element()), survey.size());
         let points: i64 = self.extents.iter().product();
         let cost_per_point = |dim: usize| {
@@ -211,12 +209,12 @@ impl Schedule {
     }
 
     /// How many tasks the work would pay for.
-    pub fn tasks_worth(&self, survey: &Survey) -> i64 {
-        survey.work().saturating_mul(self.extents.iter().product()) / self.lanes().min(8) / TASK_WORK
+    pub fn tasks_worth(&self, survey: &Survey, target: &MachineModel) -> i64 {
+        target.tasks_for(survey.work().saturating_mul(self.extents.iter().product()) / self.lanes().min(8))
     }
 
-    fn choose_tasks(&mut self, outputs: &[Output], survey: &Survey) {
-        let tasks = self.tasks_worth(survey);
+    fn choose_tasks(&mut self, outputs: &[Output], survey: &Survey, target: &MachineModel) {
+        let tasks = self.tasks_worth(survey, target);
         if tasks < 2 {
             return;
         }

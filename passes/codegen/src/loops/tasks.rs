@@ -8,9 +8,9 @@ use super::nest::{Nest, combine, in_vectors};
 use super::schedule::Schedule;
 use super::values::Values;
 use super::writes::Output;
-use crate::code::{Code, Pointer};
+use crate::builder::{Arg, Code, Pointer};
 use crate::fourier::Plan;
-use crate::kernel::Frame;
+use crate::frame::Frame;
 
 /// Where a stage finds a value.
 #[derive(Clone, Copy)]
@@ -137,16 +137,11 @@ impl<'a> Tasks<'a> {
         if !schedule.is_tiled {
             self.nest(b, 0, Turn::default(), None).start_totals(b, false);
         }
-        b.parallel(self.frame.pool, limit, |b, task, tasks| {
+        let shared = if self.partials.is_empty() { steps } else { limit };
+        b.distribute(self.frame.pool, shared, limit, |b, task, first, last| {
             if self.partials.is_empty() {
-                return self.run(
-                    b,
-                    task,
-                    None,
-                    (limit.min(b.target().max_threads) > 1).then(|| b.share(steps, task, tasks)),
-                );
+                return self.run(b, task, None, last.known().is_none().then_some((first, last)));
             }
-            let (first, last) = b.share(limit, task, tasks);
             b.for_range(first, last, 1, |b, part| {
                 let turn = Turn { part: Some(part), tile: None };
                 (0..self.stages.len()).for_each(|stage| self.nest(b, stage, turn, None).start_totals(b, true));

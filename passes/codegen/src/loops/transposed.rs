@@ -5,8 +5,8 @@ use hloc_dialects::ir::Value;
 
 use super::graph::{Node, NodeId};
 use super::values::Values;
-use crate::code::{Code, Pointer};
-use crate::number::{Cursor, transpose};
+use crate::builder::{Code, Pointer};
+use crate::formulas::{Cursor, transpose};
 
 impl Values {
     /// The value of this load and of some of its neighbours; nothing if it has too few.

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use super::elements::Elements;
 use super::graph::{Atom, Node, NodeId, Source};
 use super::index::{AtomId, Index};
-use crate::code::{Code, IntTest, Pointer, lanes_of, register_type};
-use crate::scalar;
+use crate::builder::{Code, IntTest, Pointer, lanes_of, register_type};
+use crate::elementwise;
 
 pub struct Values {
     pub elements: Elements,
@@ -183,7 +183,7 @@ impl Values {
             Node::Compute(kind, operands) => {
                 let from = self.elements.graph.nodes[operands[operands.len() - 1]].element;
                 let values: Vec<Value> = operands.into_iter().map(|operand| self.value(operand)).collect();
-                vec![scalar::emit(b, &kind, &widened(b, &values, 1), from, element)]
+                vec![elementwise::emit(b, &kind, &widened(b, &values, 1), from, element)]
             }
             Node::Packed { scalars, .. } => {
                 vec![b.from_lanes(&scalars.into_iter().map(|scalar| self.value(scalar)).collect::<Vec<_>>())]

@@ -7,16 +7,17 @@
 
 use hloc_dialects::ir::{Attr, Op, Value};
 use hloc_dialects::ops::Builder;
+use hloc_dialects::{keys, op};
 
-use super::{base, ties};
+use super::ties;
 
 pub(super) fn is_plain_branch(op: Op) -> bool {
-    matches!(op.name(), "stablehlo.if" | "stablehlo.case")
+    matches!(op.name(), op::IF | op::CASE)
 }
 
 /// The buffer from outside `branch` that `value` continues.
 fn origin(value: Value, branch: Op) -> Option<Value> {
-    let value = base(value);
+    let value = value.base();
     if !value.is_inside(branch) {
         return Some(value);
     }
@@ -32,12 +33,12 @@ pub(super) fn hand_over_buffers(op: Op, is_spent: impl Fn(Value) -> bool) -> Op 
     let (mut operands, mut tied) = (vec![op.operand(0)], Vec::new());
     for result in 0..op.result_count() {
         let mut origins = op.blocks().into_iter().filter_map(|block| origin(block.returned()[result], op));
-        let Some(buffer) = origins.find(|&buffer| is_spent(buffer) && !operands.iter().any(|&x| base(x) == buffer))
+        let Some(buffer) = origins.find(|&buffer| is_spent(buffer) && !operands.iter().any(|&x| x.base() == buffer))
         else {
             continue;
         };
         // A reshape outside would be another way to the same buffer.
-        if op.captures().into_iter().any(|captured| captured != buffer && base(captured) == buffer) {
+        if op.captures().into_iter().any(|captured| captured != buffer && captured.base() == buffer) {
             continue;
         }
         for block in op.blocks() {
@@ -50,10 +51,10 @@ pub(super) fn hand_over_buffers(op: Op, is_spent: impl Fn(Value) -> bool) -> Op 
     }
     let regions: Vec<_> = op.regions().into_iter().map(|region| region.take()).collect();
     let branch = Builder::before(op).op(
-        "hloc.branch",
+        op::BRANCH,
         &operands,
         &op.result_types(),
-        &[("hloc.tied", Attr::ints(&tied))],
+        &[(keys::TIED.name, Attr::ints(&tied))],
         &regions,
     );
     op.replace_with(&branch.results());

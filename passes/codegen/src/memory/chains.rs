@@ -1,9 +1,10 @@
 //! Chains: the values of one block that ties keep in one buffer.
 
 use hloc_dialects::ir::{Block, Op, Value};
+use hloc_dialects::keys;
 use rustc_hash::FxHashMap;
 
-use super::{base, is_owned, last_reads, pairs, ties};
+use super::{is_owned, last_reads, ties};
 
 pub struct Chain {
     pub first: Value,
@@ -19,8 +20,8 @@ pub struct Chain {
 /// Whether the op that makes `result` may write it over `old`.
 pub fn may_overwrite(result: Value, old: Value) -> bool {
     let Some(op) = result.defining_op() else { return false };
-    let reusable = pairs(op, "hloc.reusable");
-    let mut readers = (0..op.operand_count()).filter(|&operand| base(op.operand(operand)) == old).peekable();
+    let reusable = op.get(keys::REUSABLE).unwrap_or_default();
+    let mut readers = (0..op.operand_count()).filter(|&operand| op.operand(operand).base() == old).peekable();
     readers.peek().is_some() && readers.all(|operand| reusable.contains(&(result.index(), operand)))
 }
 
@@ -41,9 +42,10 @@ impl Chains {
             .for_each(|argument| chains.add(argument, 0, None));
         for (position, &op) in ops.iter().enumerate() {
             let tied = ties(op);
-            for result in op.results().into_iter().filter(|&result| base(result) == result && is_owned(block, result)) {
+            for result in op.results().into_iter().filter(|&result| result.base() == result && is_owned(block, result))
+            {
                 let continued =
-                    tied.iter().find(|tie| tie.0 == result.index()).map(|tie| chains.of[&base(op.operand(tie.1))]);
+                    tied.iter().find(|tie| tie.0 == result.index()).map(|tie| chains.of[&op.operand(tie.1).base()]);
                 chains.add(result, position, continued);
             }
         }
@@ -80,8 +82,8 @@ pub fn strays(block: Block, occupants: &[Option<Value>]) -> Vec<(usize, Value)> 
     let mut chains = Chains::new(block, &block.ops());
     let mut strays = Vec::new();
     for (at, (&occupant, value)) in occupants.iter().zip(block.returned()).enumerate() {
-        let chain = chains.of.get(&base(value)).copied();
-        let first = chain.map_or(base(value), |id| chains.all[id].first);
+        let chain = chains.of.get(&value.base()).copied();
+        let first = chain.map_or(value.base(), |id| chains.all[id].first);
         match chain {
             Some(_) if occupant == Some(first) => {}
             Some(id)

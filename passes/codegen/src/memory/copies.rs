@@ -4,19 +4,19 @@
 //! A counted loop whose large carry cannot be computed in place, such as a stencil's, gets two trips in its body, so
 //! that two buffers take turns and neither is copied.
 
-use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Block, Op, Value};
 use hloc_dialects::ops::Builder;
+use hloc_dialects::{Result, keys, op};
 
 use super::branches::{hand_over_buffers, is_plain_branch};
 use super::chains::strays;
-use super::{base, is_owned, last_reads, main_function, occupants, reads, ties};
+use super::{is_owned, last_reads, occupants, reads, ties};
 
 /// A smaller carry is cheaper to copy than to double the loop for.
 const ALTERNATED_BYTES: i64 = 2048;
 
 pub fn insert_copies(module: Op) -> Result<()> {
-    let main = main_function(module)?;
+    let main = hloc_common::rewrite::entry(module)?;
     separate(main.body());
     let wasteful: Vec<Op> = main.walk().into_iter().filter(|&op| copies_large_carry(op)).collect();
     wasteful.into_iter().rev().for_each(double_body);
@@ -36,10 +36,10 @@ fn separate(block: Block) {
         let tied = ties(op);
         let mut read = if tied.is_empty() { Vec::new() } else { reads(op) };
         for (_, operand) in tied {
-            let buffer = base(op.operand(operand));
+            let buffer = op.operand(operand).base();
             let is_sole_read = read.iter().filter(|&&other| other == buffer).count() == 1;
             if !(is_owned(block, buffer) && last_read[&buffer] == position && is_sole_read) {
-                tracing::trace!(at = %op.loc(), operand, is_sole_read, "copying a tied operand");
+                tracing::trace!(at = %op.loc(), operand, is_sole_read, "copied: updated in place, but not ours or read later");
                 read[operand] = copy_before(op, op.operand(operand));
                 op.set_operand(operand, read[operand]);
             }
@@ -50,26 +50,23 @@ fn separate(block: Block) {
 
 pub(super) fn copy_before(op: Op, value: Value) -> Value {
     Builder::before(op)
-        .op("hloc.copy", &[value], &[value.ty()], &[("hloc.reusable", Attr::ints(&[0, 0]))], &[])
+        .op(op::COPY, &[value], &[value.ty()], &[(keys::REUSABLE.name, Attr::ints(&[0, 0]))], &[])
         .result(0)
 }
 
 fn copies_large_carry(op: Op) -> bool {
-    if op.name() != "stablehlo.while"
-        || op.int_attr("hloc.trips").is_none_or(|trips| trips < 4)
-        || op.walk().len() > 200
-    {
+    if op.name() != op::WHILE || op.get(keys::TRIPS).is_none_or(|trips| trips < 4) || op.walk().len() > 200 {
         return false;
     }
-    let body = op.region(1).block();
+    let body = op.loop_body();
     strays(body, &occupants(body)).iter().any(|&(carry, _)| op.result(carry).shape().bytes() >= ALTERNATED_BYTES)
 }
 
 fn double_body(op: Op) {
-    let body = op.region(1).block();
-    if op.int_attr("hloc.trips").is_some_and(|trips| trips % 2 == 1) {
+    let body = op.loop_body();
+    if op.get(keys::TRIPS).is_some_and(|trips| trips % 2 == 1) {
         op.set_operands(&Builder::before(op).inline(body, &op.operands()));
     }
     body.terminator().set_operands(&Builder::before(body.terminator()).inline(body, &body.returned()));
-    op.remove_attr("hloc.trips");
+    op.remove_attr(keys::TRIPS.name);
 }

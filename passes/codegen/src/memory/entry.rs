@@ -4,11 +4,11 @@ use std::cell::RefCell;
 
 use hloc_dialects::ir::{Attr, Block, Element, Op, Type, Value};
 use hloc_dialects::ops::Kind;
-use hloc_dialects::{Result, refuse};
+use hloc_dialects::{Result, keys, op, refuse};
 use rustc_hash::FxHashMap;
 
-use super::{Place, base, main_function};
-use crate::code::{Code, Inlining, Pointer, Unit};
+use super::Place;
+use crate::builder::{Code, Inlining, Pointer, Unit};
 
 /// LLVM's time grows faster than a function's length, so long runs of ops become functions of their own.
 const OPS_PER_FUNCTION: usize = 200;
@@ -20,10 +20,10 @@ struct Entry<'a> {
 }
 
 pub fn emit_entry(module: Op) -> Result<()> {
-    let main = main_function(module)?;
+    let main = hloc_common::rewrite::entry(module)?;
     for op in main.walk().into_iter().skip(1) {
-        let needs_place = matches!(op.name(), "hloc.launch" | "hloc.copy" | "hloc.branch" | "stablehlo.while");
-        if needs_place && op.result_count() > 0 && op.attr("hloc.places").is_none() {
+        let needs_place = matches!(op.name(), op::LAUNCH | op::COPY | op::BRANCH | op::WHILE);
+        if needs_place && op.result_count() > 0 && !op.has(keys::PLACES) {
             refuse!(op, "the results of {} have no place yet; run plan-scratch first", op.name());
         } else if !needs_place && !matches!(op.kind(), Kind::Constant(_) | Kind::Reshape | Kind::Return) {
             refuse!(op, "cannot generate code for {}", op.name());
@@ -53,12 +53,12 @@ pub fn emit_entry(module: Op) -> Result<()> {
 
 /// `None` for an input or a constant.
 fn place_of(value: Value) -> Option<Place> {
-    let value = base(value);
+    let value = value.base();
     let owner = value.defining_op().or_else(|| value.block()?.parent_op())?;
-    if value.defining_op().is_none() && owner.name() == "hloc.branch" {
+    if value.defining_op().is_none() && owner.name() == op::BRANCH {
         return place_of(owner.operand(value.index() + 1));
     }
-    Place::from_attr(*owner.attr("hloc.places")?.as_array()?.get(value.index())?)
+    Place::from_attr(*owner.get(keys::PLACES)?.get(value.index())?)
 }
 
 fn touches_stack(op: Op) -> bool {
@@ -85,10 +85,10 @@ impl Entry<'_> {
     }
 
     fn pointer(&self, b: &Code, value: Value) -> Pointer {
-        let address = match (place_of(value), base(value).literal()) {
+        let address = match (place_of(value), value.base().literal()) {
             (Some(place), _) => self.address(b, place),
             (None, Some(literal)) => b.table(literal).address,
-            (None, None) => self.listed(b, 0, base(value).index() as i64),
+            (None, None) => self.listed(b, 0, value.base().index() as i64),
         };
         Pointer { address, element: value.element() }
     }
@@ -105,22 +105,22 @@ impl Entry<'_> {
     fn emit(&self, b: &Code, op: Op) {
         let b = &b.with_loc(op.loc());
         match op.kind() {
-            Kind::Other("hloc.launch") => {
+            Kind::Other(op::LAUNCH) => {
                 let buffers = op.operands().into_iter().chain(op.results()).map(|value| self.pointer(b, value).address);
-                let workspace = op.attr("hloc.workspace_place").and_then(Place::from_attr);
+                let workspace = op.get(keys::WORKSPACE_PLACE).and_then(Place::from_attr);
                 let workspace = workspace.map_or(self.arguments[2], |place| self.address(b, place));
                 let callee = op.attr("callee").and_then(Attr::as_symbol).unwrap_or_default();
                 b.call(callee, &buffers.chain([workspace, self.arguments[3]]).collect::<Vec<_>>(), None);
             }
-            Kind::Other("hloc.copy") => self.copy(b, op.operand(0), op.result(0)),
+            Kind::Other(op::COPY) => self.copy(b, op.operand(0), op.result(0)),
             Kind::While => {
                 let condition = |b: &Code, _: &[Value]| {
                     self.emit_block(b, op.body());
                     self.scalar(b, op.body().returned()[0])
                 };
-                b.while_loop(&[], condition, |b, _| self.emit_block(b, op.region(1).block()));
+                b.while_loop(&[], condition, |b, _| self.emit_block(b, op.loop_body()));
             }
-            Kind::Other("hloc.branch") => {
+            Kind::Other(op::BRANCH) => {
                 let choice = self.scalar(b, op.operand(0));
                 // True takes the first branch.
                 let index =
@@ -142,7 +142,7 @@ impl Entry<'_> {
             self.branch(b, index, branches, first);
             Vec::new()
         };
-        let is_low = b.icmp(crate::code::IntTest::Ult, index, first + low.len());
+        let is_low = b.icmp(crate::builder::IntTest::Ult, index, first + low.len());
         b.if_else(is_low, |b| choose(b, low, first), |b| choose(b, high, first + low.len()));
     }
 

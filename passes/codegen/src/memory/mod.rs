@@ -10,13 +10,12 @@ mod entry;
 mod offsets;
 mod plan;
 
-use hloc_dialects::ir::{Attr, Block, Op, Value};
-use hloc_dialects::{Error, Result};
-use rustc_hash::FxHashMap;
-
 pub use copies::insert_copies;
 pub use entry::emit_entry;
+use hloc_dialects::ir::{Attr, Block, Op, Value};
+use hloc_dialects::{keys, op};
 pub use plan::plan_scratch;
+use rustc_hash::FxHashMap;
 
 /// Where a result lives. Ops list these in their `places` attribute.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,34 +52,18 @@ impl Place {
     }
 }
 
-fn main_function(module: Op) -> Result<Op> {
-    module.function("main").ok_or_else(|| Error::at(module.loc(), "the module has no @main"))
-}
-
-/// The value that owns the buffer.
-fn base(mut value: Value) -> Value {
-    while let Some(op) = value.defining_op().filter(|op| op.name() == "stablehlo.reshape") {
-        value = op.operand(0);
-    }
-    value
-}
-
-fn pairs(op: Op, name: &str) -> Vec<(usize, usize)> {
-    op.ints_attr(name).unwrap_or_default().chunks_exact(2).map(|pair| (pair[0] as usize, pair[1] as usize)).collect()
-}
-
 /// As (result, operand).
 fn ties(op: Op) -> Vec<(usize, usize)> {
-    if op.name() == "stablehlo.while" {
+    if op.name() == op::WHILE {
         (0..op.result_count()).map(|carry| (carry, carry)).collect()
     } else {
-        pairs(op, "hloc.tied")
+        op.get(keys::TIED).unwrap_or_default()
     }
 }
 
 /// The buffers that an op reads, once for each operand and captured value.
 fn reads(op: Op) -> Vec<Value> {
-    op.operands().into_iter().chain(op.captures()).map(base).collect()
+    op.inputs().into_iter().map(Value::base).collect()
 }
 
 /// The position of the last op of a block that reads each buffer.
@@ -100,13 +83,11 @@ fn occupants(block: Block) -> Vec<Option<Value>> {
 }
 
 fn owns_arguments(block: Block) -> bool {
-    block
-        .parent_op()
-        .is_some_and(|op| op.name() == "hloc.branch" || op.name() == "stablehlo.while" && op.region(1).block() == block)
+    block.parent_op().is_some_and(|op| op.name() == op::BRANCH || op.name() == op::WHILE && op.loop_body() == block)
 }
 
 /// Whether `block` may write over a buffer once it has read it for the last time.
 fn is_owned(block: Block, value: Value) -> bool {
-    let is_writable = value.defining_op().map_or(owns_arguments(block), |op| op.name() != "stablehlo.constant");
+    let is_writable = value.defining_op().map_or(owns_arguments(block), |op| op.name() != op::CONSTANT);
     is_writable && value.block() == Some(block)
 }

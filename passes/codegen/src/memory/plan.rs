@@ -4,14 +4,13 @@
 //! or a loop's carry, if the value there before it is dead by then; otherwise it is copied there at the end.
 
 use hloc_dialects::ir::{Attr, Block, Op, Value};
-
-use hloc_dialects::{Result, refuse};
+use hloc_dialects::{Result, keys, op, refuse};
 use rustc_hash::FxHashMap;
 
 use super::chains::{Chain, Chains, may_overwrite, strays};
 use super::copies::copy_before;
+use super::occupants;
 use super::offsets::{self, Buffer};
-use super::{base, main_function, occupants, pairs};
 
 type BufferId = usize;
 
@@ -31,8 +30,8 @@ struct Planner {
 }
 
 pub fn plan_scratch(module: Op) -> Result<()> {
-    let main = main_function(module)?;
-    let aliases = pairs(module, "hloc.aliases");
+    let main = hloc_common::rewrite::entry(module)?;
+    let aliases = module.get(keys::ALIASES).unwrap_or_default();
     let mut planner = Planner::default();
     let mut outputs = Vec::new();
     for (index, value) in main.body().returned().into_iter().enumerate() {
@@ -44,7 +43,7 @@ pub fn plan_scratch(module: Op) -> Result<()> {
     planner.plan_block(main.body(), &outputs, false);
 
     let (places, bytes) = offsets::assign(&planner.buffers);
-    let limit = 1i64 << (hloc_dialects::target::Target::of(module).pointer_bits.min(48) - 1);
+    let limit = 1i64 << (hloc_dialects::machine::MachineModel::of(module).pointer_bits.min(48) - 1);
     if bytes >= limit {
         refuse!(main, "the program needs {bytes} bytes of scratch, more than the target can address");
     }
@@ -56,11 +55,11 @@ pub fn plan_scratch(module: Op) -> Result<()> {
             .map(|&id| places[id].attr())
             .collect();
         if !own.is_empty() {
-            op.set_attr("hloc.places", Attr::array(&own));
+            op.set(keys::PLACES, own);
         }
     }
-    planner.workspaces.iter().for_each(|&(op, id)| op.set_attr("hloc.workspace_place", places[id].attr()));
-    module.set_attr("hloc.scratch_bytes", Attr::int(bytes));
+    planner.workspaces.iter().for_each(|&(op, id)| op.set(keys::WORKSPACE_PLACE, places[id].attr()));
+    module.set(keys::SCRATCH_BYTES, bytes);
     Ok(())
 }
 
@@ -85,7 +84,7 @@ impl Planner {
         let ops = block.ops();
         let mut chains = Chains::new(block, &ops);
         for (at, destination) in destinations.iter().enumerate() {
-            let held = [destination.occupant, Some(base(terminator.operand(at)))].into_iter().flatten();
+            let held = [destination.occupant, Some(terminator.operand(at).base())].into_iter().flatten();
             let held: Vec<usize> = held.filter_map(|value| chains.of.get(&value).copied()).collect();
             held.into_iter().for_each(|chain| chains.settle(chain, at, destination.buffer));
         }
@@ -96,8 +95,7 @@ impl Planner {
         for chain in &chains.all {
             let buffer = &mut self.buffers[chain.buffer.expect("every chain has one")];
             buffer.cover(spans[chain.start].0, spans[chain.end].1);
-            buffer.in_loop |=
-                in_loop || ops[chain.start..=chain.end].iter().take(64).any(|op| op.name() == "stablehlo.while");
+            buffer.in_loop |= in_loop || ops[chain.start..=chain.end].iter().take(64).any(|op| op.name() == op::WHILE);
         }
     }
 
@@ -115,7 +113,7 @@ impl Planner {
             };
             let operands = first.defining_op().map(Op::operands).unwrap_or_default();
             if let Some(old) =
-                operands.into_iter().filter_map(|operand| chains.of.get(&base(operand)).copied()).find(is_free)
+                operands.into_iter().filter_map(|operand| chains.of.get(&operand.base()).copied()).find(is_free)
             {
                 (chains.all[old].buffer, chains.all[old].destination) = (Some(buffer), destination);
             }
@@ -126,7 +124,7 @@ impl Planner {
     fn plan_op(&mut self, op: Op, in_loop: bool) -> (usize, usize) {
         self.clock += 1;
         let start = self.clock;
-        let is_loop = op.name() == "stablehlo.while";
+        let is_loop = op.name() == op::WHILE;
         for (at, block) in op.blocks().into_iter().enumerate() {
             let destination = |(result, occupant)| Destination { buffer: self.buffer_of[&result], occupant };
             let is_test = is_loop && at == 0;
@@ -137,7 +135,7 @@ impl Planner {
             };
             self.plan_block(block, &destinations, in_loop || is_loop);
         }
-        if let Some(bytes) = op.int_attr("hloc.workspace").filter(|&bytes| bytes > 0) {
+        if let Some(bytes) = op.get(keys::WORKSPACE).filter(|&bytes| bytes > 0) {
             let id = self.add(Buffer::workspace(bytes, start));
             self.workspaces.push((op, id));
         }

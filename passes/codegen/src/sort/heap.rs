@@ -3,7 +3,7 @@
 use hloc_dialects::ir::Element;
 
 use super::order::KeyOrder;
-use crate::number::{Array, Flow, Number, Workspace};
+use crate::formulas::{Array, Flow, Number, Workspace};
 
 /// Elements tested together; one bit of a word for each.
 const CHUNK: i64 = 32;

@@ -18,10 +18,10 @@ use hloc_dialects::ops::Kind;
 use network::{Network, Record};
 use order::KeyOrder;
 
-use crate::code::Code;
-use crate::kernel::Frame;
-use crate::number::{Array, Cursor, Flow, Lines, Number, Workspace, distribute, lanes_for, transpose};
-use crate::scalar;
+use crate::builder::Code;
+use crate::elementwise;
+use crate::formulas::{Array, Cursor, Flow, Lines, Number, Workspace, distribute, lanes_for, transpose};
+use crate::frame::Frame;
 
 /// A 32-bit rank above a position of this many bits is the mantissa and exponent of an ordinary `f64`,
 /// for which every target has a vector minimum.
@@ -127,7 +127,8 @@ impl<'a> Sort<'a> {
                 self.compared().into_iter().zip(values).map(|(at, x)| (block.argument(2 * at + side), x.value)),
             );
         }
-        self.f.number(scalar::emit_values(&self.f.code(), block, &mut known, &[wanted], lanes)[0], wanted.element())
+        self.f
+            .number(elementwise::emit_values(&self.f.code(), block, &mut known, &[wanted], lanes)[0], wanted.element())
     }
 
     fn key(&self, (order, key): Key, values: &[Number<'a>]) -> Number<'a> {

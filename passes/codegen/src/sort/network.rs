@@ -4,7 +4,7 @@
 //! merged, with the lane as the most significant part of a position, so only a few stages need shuffles.
 //! Each merge begins by comparing mirrored positions, which keeps every comparison ascending.
 
-use crate::number::{Array, Flow, Number, Operand};
+use crate::formulas::{Array, Flow, Number, Operand};
 
 /// The fields of what is sorted, each a vector.
 pub type Record<'a> = Vec<Number<'a>>;

@@ -4,8 +4,8 @@ use hloc_dialects::ir::{Block, Element, Op, Value};
 use hloc_dialects::ops::{BinaryOp, Direction, Kind};
 use rustc_hash::FxHashSet;
 
-use crate::number::Number;
-use crate::scalar::{convert, total_order_key};
+use crate::elementwise::{convert, total_order_key};
+use crate::formulas::Number;
 
 #[derive(Clone, Copy)]
 pub struct KeyOrder {

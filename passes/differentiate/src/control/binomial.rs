@@ -18,9 +18,9 @@ use hloc_dialects::ops::{Builder, types_of};
 use super::checkpoints::bytes_per_trip;
 use super::counting::counted_loop;
 use super::loops::{Flow, with_tape};
-use super::{drop_effects, loop_body, new_tape};
-use crate::build::{Build, bytes_of};
-use crate::expand::Engine;
+use super::{drop_effects, new_tape};
+use crate::build::bytes_of;
+use crate::engine::Engine;
 use crate::scope::Scope;
 
 /// About how many bytes the tape of a segment and the snapshots may each take, within the limits below.
@@ -33,7 +33,7 @@ pub fn pull_back(engine: &mut Engine, b: &Builder, op: Op, flow: &Flow) -> Resul
     let inits = op.operands().split_off(1);
     let length = (BUDGET / bytes_per_trip(op)).clamp(SEGMENT_TRIPS.0, SEGMENT_TRIPS.1);
     let slots = (BUDGET / bytes_of(&op.operands())).clamp(SNAPSHOTS.0, SNAPSHOTS.1);
-    let trip = Scope::new(b, &types_of(&op.operands()), |b, carries| b.inline(loop_body(op), carries));
+    let trip = Scope::new(b, &types_of(&op.operands()), |b, carries| b.inline(op.loop_body(), carries));
     drop_effects(trip.holder)?;
     let run =
         |b: &Builder, counter: Value, state: &[Value]| b.inline(trip.block, &[&[counter], state].concat()).split_off(1);
@@ -41,10 +41,10 @@ pub fn pull_back(engine: &mut Engine, b: &Builder, op: Op, flow: &Flow) -> Resul
     // A snapshot is a trip number and the carries before that trip.
     let (zero, one, segment) = (b.index(0), b.index(1), b.index(length));
     let store = |b: &Builder, stacks: &[Value], depth: Value, snapshot: &[Value]| -> Vec<Value> {
-        stacks.iter().zip(snapshot).map(|(&stack, &value)| b.set_row(stack, depth, value)).collect()
+        stacks.iter().zip(snapshot).map(|(&stack, &value)| b.write_at(stack, 0, depth, value)).collect()
     };
     let load = |b: &Builder, stacks: &[Value], depth: Value| -> Vec<Value> {
-        stacks.iter().map(|&stack| b.row(stack, depth)).collect()
+        stacks.iter().map(|&stack| b.read_at(stack, 0, depth)).collect()
     };
     let first = [&[zero], &inits[..]].concat();
     let empty: Vec<Value> = first.iter().map(|&value| new_tape(b, value, slots)).collect();
@@ -59,7 +59,7 @@ pub fn pull_back(engine: &mut Engine, b: &Builder, op: Op, flow: &Flow) -> Resul
             let end = state[0];
             let advanced = b.while_loop(
                 &state[1..2 + stack_count],
-                |b, state| b.gt(b.sub(end, b.row(state[1], state[0])), segment),
+                |b, state| b.gt(b.sub(end, b.read_at(state[1], 0, state[0])), segment),
                 |b, state| {
                     let (depth, from) = (state[0], load(b, &state[1..], state[0]));
                     let segments = b.div(b.add(b.sub(end, from[0]), b.index(length - 1)), segment);
@@ -81,7 +81,7 @@ pub fn pull_back(engine: &mut Engine, b: &Builder, op: Op, flow: &Flow) -> Resul
     );
     trip.discard();
 
-    let (body, segment_loop) = (loop_body(sweep), segment_loop.expect("built above"));
+    let (body, segment_loop) = (sweep.loop_body(), segment_loop.expect("built above"));
     let flow = Flow { cotangents: body.arguments().split_off(2 + stack_count), ..flow.clone() };
     let (_, cotangents) =
         with_tape(engine, &Builder::before(body.terminator()).with_loc(b.loc), (segment_loop, length), &flow, |_| {

@@ -2,13 +2,11 @@
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Op, Value};
-use hloc_dialects::ops::{Builder, types_of};
+use hloc_dialects::ops::{Builder, pick, types_of};
 
 use super::drop_effects;
 use crate::activity::Activity;
-use crate::build::pick;
-use crate::expand::Engine;
-use crate::sweep::{Derivatives, Input};
+use crate::engine::{Derivatives, Engine, Input};
 
 fn active_results(op: Op, activity: &Activity) -> Vec<usize> {
     (0..op.result_count()).filter(|&index| activity.has(op.result(index))).collect()

@@ -3,17 +3,13 @@
 //! The outer loop then tapes only its carries, and its reverse runs the inner loop again with a short tape. That costs
 //! one more forward pass.
 
-use hloc_dialects::ir::{Attr, Op, Value};
+use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::Builder;
+use hloc_dialects::{keys, op};
 
 use super::counting::{counted_loop, exact_trips};
-use super::loop_body;
 use super::residuals::update_chain;
 use crate::build::bytes_of;
-use crate::tidy::has_effect;
-
-/// Marks both loops. The inner one is run again and never has its own tape taped.
-pub const CHECKPOINTED: &str = "gradient.checkpointed";
 
 /// Shorter loops gain too little.
 const FEWEST_TRIPS: i64 = 16;
@@ -22,7 +18,7 @@ const LARGEST_TAPE: i64 = 1 << 31;
 
 /// About what one trip adds to a tape: the carries, or the parts of them that it overwrites.
 pub fn bytes_per_trip(op: Op) -> i64 {
-    let body = loop_body(op);
+    let body = op.loop_body();
     let written = |index: usize| match update_chain(body, index) {
         Some(links) => links.iter().map(|link| link.update()).collect(),
         None => vec![body.argument(index)],
@@ -32,20 +28,20 @@ pub fn bytes_per_trip(op: Op) -> i64 {
 
 /// Says whether it changed the loop.
 pub fn add_checkpoints(op: Op, is_wanted: bool) -> bool {
-    let is_plain_loop = op.name() == "stablehlo.while" && op.attr(CHECKPOINTED).is_none();
+    let is_plain_loop = op.name() == op::WHILE && !op.has(keys::CHECKPOINTED);
     let Some(trips) = is_plain_loop.then(|| exact_trips(op)).flatten().filter(|&trips| trips >= FEWEST_TRIPS) else {
         return false;
     };
     let full_tape = bytes_per_trip(op).saturating_mul(trips);
     let length = (trips - 1).isqrt() + 1;
     // A checkpoint holds the arrays that are updated in place and read, where a tape holds only their rows.
-    let body = loop_body(op);
+    let body = op.loop_body();
     let state: Vec<Value> = (0..op.result_count())
         .filter(|&index| super::stacks::stacking_update(op, index).is_none())
         .map(|index| body.argument(index))
         .collect();
     let saves = bytes_of(&state).saturating_mul(length) < full_tape;
-    if !(is_wanted || full_tape > LARGEST_TAPE) || !saves || has_effect(op) {
+    if !(is_wanted || full_tape > LARGEST_TAPE) || !saves || !op.is_pure() {
         return false;
     }
 
@@ -59,10 +55,10 @@ pub fn add_checkpoints(op: Op, is_wanted: bool) -> bool {
             let counter = b.min(b.add(first, trip), b.index(trips - 1));
             b.inline(body, &[&[counter], carries].concat()).split_off(1)
         });
-        inner.set_attr(CHECKPOINTED, Attr::unit());
+        inner.set(keys::CHECKPOINTED, ());
         inner.results().split_off(1)
     });
-    outer.set_attr(CHECKPOINTED, Attr::unit());
+    outer.set(keys::CHECKPOINTED, ());
     op.replace_with(&[&[total], &outer.results()[1..]].concat());
     true
 }

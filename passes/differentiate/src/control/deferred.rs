@@ -4,9 +4,10 @@
 //! little arithmetic. Here the loop only stacks the two factors, and one large product follows it.
 
 use hloc_dialects::ir::{Block, Op, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{Builder, DotDims, Kind};
 
-use crate::build::{Build, bytes_of, made_by};
+use crate::build::bytes_of;
 
 /// The product must have this many elements, and be this many times larger than its factors.
 const FEWEST_ELEMENTS: i64 = 1024;
@@ -27,7 +28,7 @@ pub fn take_products(trip: Block, first: usize, trips: i64) -> Vec<Deferred> {
     for (sum, returned) in trip.returned().into_iter().skip(first).enumerate() {
         let (mut terms, mut pending) = (Vec::new(), vec![returned]);
         while let Some(value) = pending.pop() {
-            match made_by(value, "stablehlo.add").filter(|_| value.uses().len() == 1) {
+            match value.made_by(op::ADD).filter(|_| value.uses().len() == 1) {
                 Some(add) => pending.extend(add.operands().into_iter().rev()),
                 None => terms.push(value),
             }
@@ -45,7 +46,7 @@ pub fn take_products(trip: Block, first: usize, trips: i64) -> Vec<Deferred> {
 }
 
 fn is_thin(trip: Block, term: Value, trips: i64) -> bool {
-    made_by(term, "stablehlo.dot_general").is_some_and(|dot| {
+    term.made_by(op::DOT_GENERAL).is_some_and(|dot| {
         let (factors, count) = (dot.operands(), term.shape().count());
         term.uses().len() == 1
             && factors.iter().all(|factor| factor.block() == Some(trip))

@@ -1,21 +1,19 @@
 //! `while`. Forward, the loop carries tangents too. In reverse it writes a tape, which a second loop reads backwards.
 
-use hloc_dialects::Result;
 use hloc_dialects::ir::{Mapping, Op, Value};
-use hloc_dialects::ops::{Builder, types_of};
+use hloc_dialects::ops::{Builder, pick, types_of};
+use hloc_dialects::{Result, keys};
 
 use super::checkpoints::bytes_per_trip;
-use super::counting::{counted_loop, exact_trips, trip_bound};
+use super::counting::{counted_loop, exact_trips};
 use super::deferred::{Deferred, product_of_stacks, take_products};
 use super::residuals::{Plan, plan};
 use super::stacks::stacking_update;
-use super::{TAPE, binomial, loop_body, new_tape};
+use super::{binomial, new_tape};
 use crate::activity::Activity;
-use crate::build::{Build, inputs_of, pick};
-use crate::expand::Engine;
-use crate::scope::{Scope, also_return, body_ops};
-use crate::sweep::{Derivatives, Input};
-use crate::tidy::{has_effect, tidy};
+use crate::engine::{Derivatives, Engine, Input};
+use crate::scope::{Scope, also_return};
+use crate::tidy::tidy;
 
 /// A loop that may stop early gets a tape for all the trips that it might make only if that takes less than this.
 const LARGEST_SPARE_TAPE: i64 = 4 << 20;
@@ -31,7 +29,7 @@ pub struct Flow {
 
 fn active_carries(op: Op, activity: &Activity) -> Vec<usize> {
     (0..op.result_count())
-        .filter(|&at| activity.has(op.result(at)) || activity.has(loop_body(op).argument(at)))
+        .filter(|&at| activity.has(op.result(at)) || activity.has(op.loop_body().argument(at)))
         .collect()
 }
 
@@ -51,13 +49,13 @@ pub fn push_forward(
     tangents: &mut Derivatives,
 ) -> Result<()> {
     let (carries, count) = (active_carries(op, activity), op.result_count());
-    let start = |init: Value| match init.defining_op().filter(|constant| constant.attr(TAPE).is_some()) {
+    let start = |init: Value| match init.defining_op().filter(|constant| constant.has(keys::UNREAD)) {
         Some(_) => init,
         None => tangents.get_or_zeros(b, init),
     };
     let inits: Vec<Value> = pick(&op.operands(), &carries).into_iter().map(start).collect();
-    let joint = extended(b, op, &inits, |b, all| b.inline(loop_body(op), &all[..count]));
-    let (body, arguments) = (loop_body(joint), loop_body(joint).arguments());
+    let joint = extended(b, op, &inits, |b, all| b.inline(op.loop_body(), &all[..count]));
+    let (body, arguments) = (joint.loop_body(), joint.loop_body().arguments());
     let carried = carries.iter().zip(&arguments[count..]).map(|(&index, &tangent)| (arguments[index], Some(tangent)));
     let captured = activity.captures(op).into_iter().map(|value| (value, tangents.get(value)));
     engine.forward(body, &carried.chain(captured).collect::<Vec<Input>>(), &carries)?;
@@ -72,12 +70,10 @@ pub fn pull_back(engine: &mut Engine, b: &Builder, op: Op, activity: &Activity, 
     let seeded = pick(&op.results(), &carries).into_iter().chain(captures.iter().copied());
     let flow = Flow { cotangents: seeded.map(|value| found.take_or_zeros(b, value)).collect(), carries, captures };
     let is_affordable = |&bound: &i64| {
-        let limit = if has_effect(op) { 1 << 30 } else { LARGEST_SPARE_TAPE };
-        exact_trips(op).is_some()
-            || op.attr(super::checkpoints::CHECKPOINTED).is_some()
-            || bytes_per_trip(op).saturating_mul(bound) <= limit
+        let limit = if !op.is_pure() { 1 << 30 } else { LARGEST_SPARE_TAPE };
+        exact_trips(op).is_some() || op.has(keys::CHECKPOINTED) || bytes_per_trip(op).saturating_mul(bound) <= limit
     };
-    let cotangents = match trip_bound(op).filter(is_affordable) {
+    let cotangents = match op.get(keys::BOUND).filter(is_affordable) {
         Some(bound) => {
             let (results, cotangents) = with_tape(engine, b, (op, bound), &flow, |init| activity.has(init))?;
             found.replace(op, &results);
@@ -136,11 +132,11 @@ pub fn with_tape(
         let (stacks, arrays) = rest.split_at(untaped.len());
         let mut mapping = Mapping::from_iter([(trip.block.argument(0), counter)]);
         mapping.extend(trip.block.arguments().into_iter().skip(count).zip(cotangents.iter().copied()));
-        mapping.extend(tapes.iter().map(|&(value, tape)| (value, b.row(tape, counter))));
+        mapping.extend(tapes.iter().map(|&(value, tape)| (value, b.read_at(tape, 0, counter))));
         let arrays = undo_updates(b, &plan, arrays, &mut mapping);
         copy_adjoint(b, &trip, &plan, &mut mapping);
         let mapped = |value: &Value| *mapping.get(value).unwrap_or(value);
-        let stacks = stacks.iter().zip(&untaped).map(|(&stack, factor)| b.set_row(stack, counter, mapped(factor)));
+        let stacks = stacks.iter().zip(&untaped).map(|(&stack, factor)| b.write_at(stack, 0, counter, mapped(factor)));
         outputs.iter().map(mapped).chain(stacks).chain(arrays).collect()
     });
 
@@ -157,9 +153,9 @@ pub fn with_tape(
 }
 
 fn copy_adjoint(b: &Builder, trip: &Scope, plan: &Plan, mapping: &mut Mapping) {
-    for op in body_ops(trip.block).into_iter().filter(|op| plan.adjoint.contains(op) || plan.recomputed.contains(op)) {
+    for op in trip.block.body_ops().into_iter().filter(|op| plan.adjoint.contains(op) || plan.recomputed.contains(op)) {
         let is_idle = |&input: &Value| input.block() == Some(trip.block) && !plan.live.has(input);
-        for input in inputs_of(op).into_iter().filter(is_idle) {
+        for input in op.inputs().into_iter().filter(is_idle) {
             mapping.entry(input).or_insert_with(|| b.zeros(input));
         }
         b.copy(op, mapping);
@@ -176,7 +172,7 @@ fn differentiate_trip(
 ) -> Result<Scope> {
     let count = op.result_count();
     let arguments = types_of(&[&op.operands()[..], &flow.cotangents].concat());
-    let trip = Scope::new(b, &arguments, |b, arguments| b.inline(loop_body(op), &arguments[..count]));
+    let trip = Scope::new(b, &arguments, |b, arguments| b.inline(op.loop_body(), &arguments[..count]));
     let (block, end) = (trip.block, Builder::before(trip.block.terminator()));
     let (mut returned, cotangents) = (block.returned(), block.arguments().split_off(count));
 
@@ -221,11 +217,11 @@ fn taping_loop(op: Op, trip: &Scope, plan: &Plan, bound: i64) -> Op {
         // Each value is written as soon as it exists, so that no update in place has to wait for it.
         let mut record = |values: Vec<Value>, mapping: &Mapping| {
             for (value, &slot) in values.into_iter().filter_map(|value| Some((value, slots.get(&value)?))) {
-                tapes[slot] = b.set_row(tapes[slot], carries[0], mapping[&value]);
+                tapes[slot] = b.write_at(tapes[slot], 0, carries[0], mapping[&value]);
             }
         };
         record(trip.block.arguments(), &mapping);
-        for op in body_ops(trip.block).into_iter().filter(|op| !plan.adjoint.contains(op)) {
+        for op in trip.block.body_ops().into_iter().filter(|op| !plan.adjoint.contains(op)) {
             b.copy(op, &mut mapping);
             record(op.results(), &mapping);
         }

@@ -10,31 +10,22 @@ mod counting;
 mod cut;
 mod deferred;
 mod loops;
-mod ranges;
 mod residuals;
 mod stacks;
 
 pub use checkpoints::add_checkpoints;
 pub use counting::prepare_loops;
+use hloc_common::batch::stacked;
 use hloc_dialects::error::Position;
-use hloc_dialects::ir::{Attr, Block, Op, Value};
+use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::Builder;
-use hloc_dialects::{Error, Result};
+use hloc_dialects::{Error, Result, keys, op};
 pub use stacks::sum_inside;
 
 use crate::Mode;
 use crate::activity::Activity;
-use crate::build::{bytes_of, made_by, stacked};
-use crate::expand::Engine;
-use crate::sweep::Derivatives;
-use crate::tidy::has_own_effect;
-
-/// Marks the constant that a tape starts from. No element of it is read before it is written.
-const TAPE: &str = "hloc.unread";
-
-pub fn is_control(op: Op) -> bool {
-    matches!(op.name(), "stablehlo.while" | "stablehlo.if" | "stablehlo.case")
-}
+use crate::build::bytes_of;
+use crate::engine::{Derivatives, Engine};
 
 pub fn differentiate(
     engine: &mut Engine,
@@ -45,20 +36,16 @@ pub fn differentiate(
     mode: Mode,
 ) -> Result<()> {
     match (op.name(), mode) {
-        ("stablehlo.while", Mode::Forward) => loops::push_forward(engine, b, op, activity, found),
-        ("stablehlo.while", Mode::Reverse) => loops::pull_back(engine, b, op, activity, found),
+        (op::WHILE, Mode::Forward) => loops::push_forward(engine, b, op, activity, found),
+        (op::WHILE, Mode::Reverse) => loops::pull_back(engine, b, op, activity, found),
         (_, Mode::Forward) => branches::push_forward(engine, b, op, activity, found),
         (_, Mode::Reverse) => branches::pull_back(engine, b, op, activity, found),
     }
 }
 
-fn loop_body(op: Op) -> Block {
-    op.region(1).block()
-}
-
 /// Prepares a copy of a region to run a second time: its effects have happened once already.
 fn drop_effects(copy: Op) -> Result<()> {
-    for op in copy.walk().into_iter().filter(|&op| has_own_effect(op)) {
+    for op in copy.walk().into_iter().filter(|&op| op.has_own_effect()) {
         if !op.is_unused() {
             let error =
                 Error::at(op.loc(), format!("the derivative would have to run this {} a second time", op.name()));
@@ -82,19 +69,18 @@ pub struct Tape {
 pub fn tapes(module: Op) -> Vec<Tape> {
     let tape_of = |op: Op| {
         // The snapshots of a loop start with one row written.
-        let start =
-            |init: Value| made_by(init, "stablehlo.dynamic_update_slice").map_or(init, |write| write.operand(0));
-        let is_tape = |value: &Value| value.defining_op().is_some_and(|start| start.attr(TAPE).is_some());
+        let start = |init: Value| init.made_by(op::DYNAMIC_UPDATE_SLICE).map_or(init, |write| write.operand(0));
+        let is_tape = |value: &Value| value.defining_op().is_some_and(|start| start.has(keys::UNREAD));
         let starts: Vec<Value> = op.operands().into_iter().map(start).filter(is_tape).collect();
         let rows = starts.first()?.dims()[0];
         Some(Tape { position: op.loc().positions().into_iter().next(), rows, bytes: bytes_of(&starts) })
     };
-    module.walk().into_iter().filter(|op| op.name() == "stablehlo.while").filter_map(tape_of).collect()
+    module.walk().into_iter().filter(|op| op.name() == op::WHILE).filter_map(tape_of).collect()
 }
 
 /// An empty tape for `rows` values like `row`.
 fn new_tape(b: &Builder, row: Value, rows: i64) -> Value {
     let tape = b.full(&stacked(row, rows), 0.0);
-    tape.defining_op().into_iter().for_each(|op| op.set_attr(TAPE, Attr::unit()));
+    tape.defining_op().into_iter().for_each(|op| op.set(keys::UNREAD, ()));
     tape
 }

@@ -4,17 +4,15 @@
 //! or *recomputed* from others, whichever is cheaper overall; that is a minimum cut. An array that each trip changes in
 //! a small part is instead *undone*: only the overwritten part is taped, and the reverse loop puts it back.
 
+use hloc_common::dead::Liveness;
 use hloc_dialects::ir::{Block, Op, Value};
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
+use hloc_dialects::{keys, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::checkpoints::CHECKPOINTED;
-use super::counting::trip_bound;
 use super::cut::{Network, SINK, SOURCE, UNCUTTABLE};
-use crate::build::{bytes_of, inputs_of};
+use crate::build::bytes_of;
 use crate::rules::indexing::Targets;
-use crate::scope::body_ops;
-use crate::tidy::{Liveness, has_effect};
 
 /// Costs are in tenths of what adding two elements costs. This one is for writing an element and reading it back.
 const TAPE_COST: u64 = 80;
@@ -27,7 +25,7 @@ pub struct Link(Op);
 
 impl Link {
     fn of(value: Value) -> Option<Self> {
-        let updates = |op: &Op| matches!(op.name(), "stablehlo.dynamic_update_slice" | "stablehlo.scatter");
+        let updates = |op: &Op| matches!(op.name(), op::DYNAMIC_UPDATE_SLICE | op::SCATTER);
         value.defining_op().filter(|op| updates(op) && op.result_count() == 1).map(Self)
     }
 
@@ -96,8 +94,8 @@ pub struct Plan {
 pub fn plan(block: Block, carries: usize, outputs: &[Value], trips: i64) -> Plan {
     let mut late: FxHashSet<Value> = block.arguments().into_iter().skip(carries).collect();
     let (mut adjoint, mut needed) = (FxHashSet::default(), outputs.to_vec());
-    for op in body_ops(block) {
-        let inputs = inputs_of(op);
+    for op in block.body_ops() {
+        let inputs = op.inputs();
         if inputs.iter().any(|input| late.contains(input)) {
             adjoint.insert(op);
             late.extend(op.results());
@@ -156,13 +154,13 @@ impl Chooser<'_> {
             nodes.insert(argument, node);
         }
         let (mut ops, mut invariant) = (Vec::new(), FxHashSet::default());
-        for op in body_ops(self.block) {
-            let (op_node, inputs) = (network.add_node(), inputs_of(op));
+        for op in self.block.body_ops() {
+            let (op_node, inputs) = (network.add_node(), op.inputs());
             // What is the same on every trip is hoisted out of the reverse loop later.
             let is_invariant =
                 inputs.iter().all(|input| input.block() != Some(self.block) || invariant.contains(input));
             let cost = match is_invariant {
-                _ if has_effect(op) => UNCUTTABLE,
+                _ if !op.is_pure() => UNCUTTABLE,
                 true => 0,
                 false => work(op).min(PROHIBITIVE / 2),
             };
@@ -190,7 +188,7 @@ impl Chooser<'_> {
 
     fn tape_cost(&self, value: Value) -> u64 {
         let shape = value.shape();
-        if value.defining_op().is_some_and(|op| op.attr(CHECKPOINTED).is_some()) {
+        if value.defining_op().is_some_and(|op| op.has(keys::CHECKPOINTED)) {
             return PROHIBITIVE;
         }
         let per_element = if shape.element.is_bool() { TAPE_COST / 2 } else { TAPE_COST };
@@ -204,14 +202,14 @@ impl Chooser<'_> {
 fn work(op: Op) -> u64 {
     let count = |value: Value| value.shape().count() as u64;
     let size = op.results().into_iter().map(count).sum::<u64>();
-    let inside = || op.blocks().into_iter().flat_map(body_ops).map(work).fold(0, u64::saturating_add);
+    let inside = || op.blocks().into_iter().flat_map(Block::body_ops).map(work).fold(0, u64::saturating_add);
     let is_cheap = |op: UnaryOp| {
         use UnaryOp::*;
         matches!(op, Abs | Ceil | Floor | Imag | IsFinite | Neg | Not | Real | RoundEven | Sign)
     };
     let per_element = match op.kind() {
         Kind::Constant(_) | Kind::Iota { .. } | Kind::Broadcast { .. } | Kind::Reshape => 0,
-        Kind::Slice(_) | Kind::DynamicSlice { .. } | Kind::Other("gradient.stop") => 1,
+        Kind::Slice(_) | Kind::DynamicSlice { .. } | Kind::Other(op::STOP) => 1,
         Kind::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt) | Kind::Binary(BinaryOp::Div) => 60,
         Kind::Unary(unary) if !is_cheap(unary) => 200,
         Kind::Binary(BinaryOp::Pow) if op.operand(1).splat_float().is_some_and(|exponent| exponent == 2.0) => 10,
@@ -225,9 +223,9 @@ fn work(op: Op) -> u64 {
         }
         Kind::Reduce { .. } => return count(op.operand(0)).saturating_mul(inside()),
         Kind::ReduceWindow(window) => inside().saturating_mul(window.sizes.iter().product::<i64>() as u64),
-        Kind::While => return inside().saturating_mul(trip_bound(op).unwrap_or(64).clamp(1, 1 << 24) as u64),
-        Kind::If | Kind::Case | Kind::Other("gradient.custom") => return inside(),
-        Kind::Other("chlo.square" | "chlo.conj") => 10,
+        Kind::While => return inside().saturating_mul(op.get(keys::BOUND).unwrap_or(64).clamp(1, 1 << 24) as u64),
+        Kind::If | Kind::Case | Kind::Other(op::CUSTOM) => return inside(),
+        Kind::Other(op::SQUARE | op::CONJ) => 10,
         Kind::Sort { .. } | Kind::TopK { .. } | Kind::Fft { .. } | Kind::CustomCall { .. } => 1000,
         Kind::Cholesky { .. } | Kind::TriangularSolve(_) | Kind::Other(_) => 1000,
         _ => 10,

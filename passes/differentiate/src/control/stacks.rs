@@ -1,20 +1,20 @@
 //! Carries that only collect one new row on each trip, as the outputs of a scan do.
 
+use hloc_common::ranges::{Range, stride};
 use hloc_dialects::ir::{Element, Mapping, Op, Value};
-use hloc_dialects::ops::{BinaryOp, Builder, Kind, types_of};
+use hloc_dialects::op;
+use hloc_dialects::ops::{BinaryOp, Builder, Kind, other_axes, types_of};
 use rustc_hash::FxHashSet;
 
 use super::counting::exact_trips;
-use super::loop_body;
-use super::ranges::{Range, stride};
-use crate::build::{Build, is_zero, made_by, other_axes};
+use crate::build::Build;
 use crate::scope::also_return;
 
 /// The update that is the only use of a carry, if no two trips write the same element.
 pub fn stacking_update(op: Op, index: usize) -> Option<Op> {
-    let body = loop_body(op);
+    let body = op.loop_body();
     let (carry, next) = (body.argument(index), body.terminator().operand(index));
-    let update = made_by(next, "stablehlo.dynamic_update_slice").filter(|update| update.operand(0) == carry)?;
+    let update = next.made_by(op::DYNAMIC_UPDATE_SLICE).filter(|update| update.operand(0) == carry)?;
     let (dims, sizes) = (carry.dims(), update.operand(1).dims());
     let keeps_apart = |axis: usize| {
         let start = update.operand(2 + axis);
@@ -39,7 +39,7 @@ pub fn sum_inside(op: Op) -> bool {
         return false;
     };
     let Kind::Reduce { axes } = sum.kind() else { return false };
-    let (body, b) = (loop_body(op), Builder::before(update));
+    let (body, b) = (op.loop_body(), Builder::before(update));
     let (row, starts) = (update.operand(1), &update.operands()[2..]);
     let mut rows = Mapping::from_iter([(op.result(index), row)]);
     for link in chain {
@@ -85,7 +85,7 @@ fn summing_chain(op: Op, stack: Value) -> Option<(Vec<Op>, Op)> {
             match user.kind() {
                 _ if user.parent_block() != op.parent_block() || chain.len() > MOST_OPS => return None,
                 Kind::Reduce { axes } if !other_axes(stack.rank(), &axes).contains(&0) => _ = sums.insert(user),
-                kind if (kind.is_elementwise() || user.name() == "chlo.square") && same_dims() => {
+                kind if (kind.is_elementwise() || user.name() == op::SQUARE) && same_dims() => {
                     if !chain.contains(&user) {
                         chain.push(user);
                         pending.push(user.result(0));
@@ -96,7 +96,7 @@ fn summing_chain(op: Op, stack: Value) -> Option<(Vec<Op>, Op)> {
         }
     }
     let [sum] = sums.into_iter().collect::<Vec<_>>()[..] else { return None };
-    let is_plain = sum.body().as_combiner() == Some(BinaryOp::Add) && is_zero(sum.operand(1));
+    let is_plain = sum.body().as_combiner() == Some(BinaryOp::Add) && sum.operand(1).is_zero();
     if !is_plain || !sum.result(0).element().is_float() || sum.result(0).element() != sum.operand(0).element() {
         return None;
     }

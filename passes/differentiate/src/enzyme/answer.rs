@@ -4,6 +4,7 @@
 //! cotangents and JAX does not, so they are conjugated on the way in and on the way out.
 
 use hloc_dialects::ir::{Mapping, Op, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{Builder, types_of};
 use rustc_hash::FxHashSet;
 
@@ -57,7 +58,7 @@ impl Answer {
                 }
             }
         }
-        for op in crate::scope::body_ops(body) {
+        for op in body.body_ops() {
             if !matches!(op.dialect(), "stablehlo" | "chlo") || op.result_count() != 1 {
                 return Err(format!("it holds {}", op.name()));
             }
@@ -127,7 +128,7 @@ impl Answer {
             Some(original) if !self.linear.contains(&value) && repeats(op, &operands, original) => original.result(0),
             _ => self.rebuild(&b.with_loc(original.map_or(b.loc, Op::loc)), op, &operands),
         };
-        let scales = matches!(op.name(), "stablehlo.multiply" | "stablehlo.divide");
+        let scales = matches!(op.name(), op::MULTIPLY | op::DIVIDE);
         let cotangent = op.operands().iter().position(|operand| self.linear.contains(operand)).map(|at| operands[at]);
         let copy = match cotangent
             .filter(|_| scales && original.is_some_and(|original| self.strong.contains(&original)))
@@ -147,7 +148,7 @@ impl Answer {
         }
         let copy = b.recreate(op, operands, &op.result_types());
         copy.walk().into_iter().for_each(|inner| inner.set_loc(b.loc));
-        if is_linear && op.name() == "stablehlo.add" {
+        if is_linear && op.name() == op::ADD {
             self.adds.push(copy);
         }
         copy.result(0)

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 pub(crate) use answer::Answer;
 use hloc_dialects::ir::{Loc, Op};
 use hloc_dialects::read::read_text;
-use hloc_dialects::{Error, Result};
+use hloc_dialects::{Error, Result, op};
 pub use install::{Installation, VERSION, home, locate};
 use process::Process;
 use request::Question;
@@ -106,5 +106,5 @@ pub fn self_test() -> Result<Installation, String> {
         }";
     let installation = locate()?;
     let reply = Process::start(&installation, PIPELINE)?.ask(SINE.to_owned())?;
-    if reply.contains("stablehlo.cosine") { Ok(installation) } else { Err("Enzyme gave a wrong derivative".to_owned()) }
+    if reply.contains(op::COSINE) { Ok(installation) } else { Err("Enzyme gave a wrong derivative".to_owned()) }
 }

@@ -1,22 +1,22 @@
 //! Shorter forms for what Enzyme's general rules write in common cases. Only derivative ops are changed.
 
 use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{BinaryOp, Builder, DotDims, Kind, Slice, UnaryOp};
 
-use crate::build::{Build, is_zero, made_by};
+use crate::build::Build;
 
 /// What stands for `op` of Enzyme's answer on these operands, if there is something better than a copy.
 pub fn polished(b: &Builder, op: Op, operands: &[Value]) -> Option<Value> {
     let (x, dims) = (*operands.first()?, op.result(0).dims());
-    let negated = made_by(x, "stablehlo.negate").map(|negation| negation.operand(0));
+    let negated = x.made_by(op::NEGATE).map(|negation| negation.operand(0));
     match op.kind() {
-        Kind::Other("chlo.conj") => Some(b.conj(x)),
-        Kind::Binary(BinaryOp::Add) => (0..2).find(|&side| is_zero(operands[side])).map(|side| operands[1 - side]),
+        Kind::Other(op::CONJ) => Some(b.conj(x)),
+        Kind::Binary(BinaryOp::Add) => (0..2).find(|&side| operands[side].is_zero()).map(|side| operands[1 - side]),
         Kind::Unary(UnaryOp::Neg) => negated,
         // Enzyme clears an updated part before it reads it, which in that order would take a copy.
         Kind::DynamicSlice { sizes } => {
-            let clears =
-                |user: &Op| user.name() == "stablehlo.dynamic_update_slice" && user.operands()[2..] == operands[1..];
+            let clears = |user: &Op| user.name() == op::DYNAMIC_UPDATE_SLICE && user.operands()[2..] == operands[1..];
             let mut users = x.uses().into_iter().filter(|at| at.index == 0).map(|at| at.op);
             let update = users.find(|user| clears(user) && user.parent_block() == Some(b.block()))?;
             Some(Builder::before(update).dynamic_slice(x, &operands[1..], &sizes))
@@ -44,13 +44,13 @@ pub fn polished(b: &Builder, op: Op, operands: &[Value]) -> Option<Value> {
 
 /// Whether a product in the answer, which Enzyme follows by a transpose, goes to this op alone.
 fn is_sole_reader(op: Op) -> bool {
-    let product = made_by(op.operand(0), "stablehlo.transpose").map(|transpose| transpose.operand(0));
-    product.is_some_and(|product| made_by(product, "stablehlo.dot_general").is_some() && product.uses().len() == 1)
+    let product = op.operand(0).made_by(op::TRANSPOSE).map(|transpose| transpose.operand(0));
+    product.is_some_and(|product| product.made_by(op::DOT_GENERAL).is_some() && product.uses().len() == 1)
         && op.operand(0).uses().len() == 1
 }
 
 fn reshape(b: &Builder, x: Value, dims: &[i64]) -> Value {
-    b.reshape(made_by(x, "stablehlo.reshape").map_or(x, |inner| inner.operand(0)), dims)
+    b.reshape(x.made_by(op::RESHAPE).map_or(x, |inner| inner.operand(0)), dims)
 }
 
 /// A transpose that exchanges the free axes of a dot's two sides is the dot of the exchanged sides.

@@ -3,6 +3,7 @@
 //! All that a piece reads is an argument, so neither constants nor the user's attributes and locations travel as text.
 
 use hloc_dialects::ir::{Attr, Loc, Mapping, Op, PrintOptions, Type, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{Builder, Kind, types_of};
 use rustc_hash::FxHashSet;
 
@@ -30,7 +31,7 @@ pub enum Argument {
 
 /// Operands that Enzyme must see to be the constant zero.
 fn is_built_in(op: Op, index: usize) -> bool {
-    index == 1 && matches!(op.name(), "stablehlo.reduce" | "stablehlo.pad")
+    index == 1 && matches!(op.name(), op::REDUCE | op::PAD)
 }
 
 impl Question {
@@ -41,7 +42,7 @@ impl Question {
             |op: Op| (0..op.operand_count()).filter(move |&at| !is_built_in(op, at)).map(move |at| op.operand(at));
         let inputs = ops.iter().copied().flat_map(read).filter(|&value| seen.insert(value));
         let is_active = |value: Value| activity.users(value).iter().any(|user| members.contains(user));
-        let is_returned = |value: Value| value.uses().iter().any(|at| at.op.name() == "stablehlo.return");
+        let is_returned = |value: Value| value.uses().iter().any(|at| at.op.name() == op::RETURN);
         let leaves =
             |&value: &Value| is_returned(value) || activity.users(value).iter().any(|user| !members.contains(user));
         Self {

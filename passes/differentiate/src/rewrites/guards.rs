@@ -12,15 +12,17 @@
 //! an op that several branches share gets that: its adjoint is zero wherever its cotangent is.
 
 use hloc_dialects::ir::{Block, Mapping, Op, Use, Value};
+use hloc_dialects::op;
+use hloc_dialects::op::ATTACH;
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::activity::Activity;
-use crate::build::{ATTACH, Build, is_inexact};
+use crate::build::Build;
 
 /// Says whether it changed anything.
 pub fn guard_selects(block: Block, activity: &Activity) -> bool {
-    let selects = block.ops().into_iter().filter(|&op| op.name() == "stablehlo.select" && activity.has_op(op));
+    let selects = block.ops().into_iter().filter(|&op| op.name() == op::SELECT && activity.has_op(op));
     // All branches are found first, because a guard adds uses.
     let branches: Vec<(Use, Vec<Op>)> = selects
         .flat_map(|op| [1, 2].map(|index| Use { op, index }))
@@ -41,9 +43,8 @@ pub fn shared_by_branches(block: Block, activity: &Activity) -> FxHashSet<Op> {
     let mut owners: FxHashMap<Op, Option<Use>> = FxHashMap::default();
     let is_candidate = |&op: &Op| activity.has_op(op) && (op.name() == ATTACH || is_elementwise(op));
     for op in block.ops().into_iter().rev().filter(is_candidate) {
-        let passes_on = |at: &Use| at.op.name() == "stablehlo.return" || activity.users(op.result(0)).contains(&at.op);
-        let owner =
-            |at: Use| if at.op.name() == "stablehlo.select" { Some(Some(at)) } else { owners.get(&at.op).copied() };
+        let passes_on = |at: &Use| at.op.name() == op::RETURN || activity.users(op.result(0)).contains(&at.op);
+        let owner = |at: Use| if at.op.name() == op::SELECT { Some(Some(at)) } else { owners.get(&at.op).copied() };
         let found: Option<Vec<Option<Use>>> = op.result(0).uses().into_iter().filter(passes_on).map(owner).collect();
         if let Some([first, others @ ..]) = found.as_deref() {
             owners.insert(op, first.filter(|_| others.iter().all(|other| other == first)));
@@ -55,8 +56,8 @@ pub fn shared_by_branches(block: Block, activity: &Activity) -> FxHashSet<Op> {
 fn is_elementwise(op: Op) -> bool {
     let same_size = || op.operands().iter().all(|operand| operand.dims() == op.result(0).dims());
     op.result_count() == 1
-        && is_inexact(op.result(0))
-        && op.name() != "stablehlo.bitcast_convert"
+        && op.result(0).is_inexact()
+        && op.name() != op::BITCAST_CONVERT
         && (op.kind().is_elementwise() || op.dialect() == "chlo")
         && op.regions().is_empty()
         && same_size()
@@ -95,8 +96,7 @@ fn guard(branch: Use, ops: &[Op], activity: &Activity, guards: &mut FxHashSet<Va
     // The condition may be computed after the branch, so the branch moves down to the select.
     let mut guarded = Mapping::default();
     for &op in ops.iter().rev() {
-        let is_masked =
-            |index: usize| op.name() == "stablehlo.select" && op.operand(0) == condition && index == branch.index;
+        let is_masked = |index: usize| op.name() == op::SELECT && op.operand(0) == condition && index == branch.index;
         for (index, input) in op.operands().into_iter().enumerate() {
             let is_outside = !input.defining_op().is_some_and(|source| members.contains(&source));
             if is_outside && !is_masked(index) && (activity.has(input) || guards.contains(&input)) {

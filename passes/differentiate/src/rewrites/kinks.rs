@@ -10,10 +10,9 @@
 use std::collections::VecDeque;
 
 use hloc_dialects::ir::{Op, Use, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{BinaryOp, Builder, Direction, Kind, UnaryOp};
 use rustc_hash::FxHashSet;
-
-use crate::build::{Build, is_zero, made_by};
 
 /// How many ops may stand between the parts of the pattern.
 const REACH: usize = 4;
@@ -24,15 +23,15 @@ const MOST_FOLLOWED: usize = 1024;
 /// In `select(x > 0, f(|x|), g(|x|))`, as in a stable sigmoid, `g` is taken at zero, so there `|x|` must be `-x`.
 /// This runs before equal ops are merged, so that another `|x|` keeps its own slope.
 pub fn align_magnitudes(root: Op) {
-    for abs in root.walk().into_iter().filter(|op| op.name() == "stablehlo.abs" && op.operand(0).element().is_float()) {
+    for abs in root.walk().into_iter().filter(|op| op.name() == op::ABS && op.operand(0).element().is_float()) {
         let x = abs.operand(0);
         let puts_zero_below = |op: &Op| {
             matches!(op.kind(), Kind::Compare { direction: Direction::Gt | Direction::Le, .. })
                 && op.operand(0) == x
-                && is_zero(op.operand(1))
+                && op.operand(1).is_zero()
         };
         let tests = x.uses().into_iter().map(|at| at.op).filter(puts_zero_below);
-        let selects: Vec<Op> = tests.flat_map(users).filter(|op| op.name() == "stablehlo.select").collect();
+        let selects: Vec<Op> = tests.flat_map(users).filter(|op| op.name() == op::SELECT).collect();
         if selects.is_empty() {
             continue;
         }
@@ -52,7 +51,7 @@ pub fn align_magnitudes(root: Op) {
 /// Leaky ReLU is `max(x, 0) + a min(x, 0)`, and ELU and CELU have an exponential inside or around the `min`. Neither
 /// part has a slope at zero, so the second is given one, as PyTorch does.
 fn align_rectifiers(root: Op) {
-    for min in root.walk().into_iter().filter(|op| op.name() == "stablehlo.minimum") {
+    for min in root.walk().into_iter().filter(|op| op.name() == op::MINIMUM) {
         let Some(part) = other_than_zero(min).filter(|x| x.element().is_float()) else { continue };
         let (mut term, mut is_joined) = (min.result(0), false);
         for _ in 0..=REACH {
@@ -71,7 +70,7 @@ fn align_rectifiers(root: Op) {
 }
 
 fn other_than_zero(op: Op) -> Option<Value> {
-    (0..2).find(|&side| is_zero(op.operand(side))).map(|side| op.operand(1 - side))
+    (0..2).find(|&side| op.operand(side).is_zero()).map(|side| op.operand(1 - side))
 }
 
 /// The `x` of a multiple of `max(x, 0)`.
@@ -96,7 +95,7 @@ fn follows(value: Value, x: Value, reach: usize) -> bool {
 
 pub fn align_kinks(root: Op) {
     align_rectifiers(root);
-    for abs in root.walk().into_iter().filter(|op| op.name() == "stablehlo.abs" && op.operand(0).element().is_float()) {
+    for abs in root.walk().into_iter().filter(|op| op.name() == op::ABS && op.operand(0).element().is_float()) {
         for first in abs.result(0).uses() {
             let difference = abs.operand(0);
             let logs = soft_logs(first.op, false, REACH + 1);
@@ -176,8 +175,8 @@ fn kink_within(at: Use, difference: Value, reach: usize) -> Option<(Use, [Value;
 
 /// Whether `difference` is `x - y`.
 fn is_difference(difference: Value, x: Value, y: Value) -> bool {
-    let negates = |a: Value, b: Value| made_by(a, "stablehlo.negate").is_some_and(|op| op.operand(0) == b);
-    made_by(difference, "stablehlo.subtract").is_some_and(|op| op.operands() == [x, y])
-        || is_zero(y) && difference == x
-        || is_zero(x) && (negates(difference, y) || negates(y, difference))
+    let negates = |a: Value, b: Value| a.made_by(op::NEGATE).is_some_and(|op| op.operand(0) == b);
+    difference.made_by(op::SUBTRACT).is_some_and(|op| op.operands() == [x, y])
+        || y.is_zero() && difference == x
+        || x.is_zero() && (negates(difference, y) || negates(y, difference))
 }

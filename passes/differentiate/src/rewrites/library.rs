@@ -3,12 +3,13 @@
 //! Those that work on a float's bits are known by what they compute, never by their names. Each rule also compares
 //! values at run time, so it holds only where the function is the one that it was taken for.
 
+use hloc_common::inline::Functions;
 use hloc_dialects::ir::{Element, Op, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{Builder, Direction, Kind, UnaryOp};
-use hloc_normalize::inline::Functions;
 
 use super::probe;
-use crate::build::{Build, is_zero, made_by};
+use crate::build::Build;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Known {
@@ -76,8 +77,8 @@ pub fn inline_function(b: &Builder, function: Op, known: Option<Known>, argument
             let factor = b.select(b.eq(x, b.zeros(x)), b.like(x, 1.0), b.div(results[0], b.stop(x)));
             as_multiple(b, results[0], x, factor)
         }
-        Known::Lgamma => with_slope_of(b, results[0], b.chlo("chlo.lgamma", &[x]), x),
-        Known::Digamma => with_slope_of(b, results[0], b.chlo("chlo.digamma", &[x]), x),
+        Known::Lgamma => with_slope_of(b, results[0], b.chlo(op::LGAMMA, &[x]), x),
+        Known::Digamma => with_slope_of(b, results[0], b.chlo(op::DIGAMMA, &[x]), x),
     };
     results
 }
@@ -101,9 +102,8 @@ fn as_multiple(b: &Builder, y: Value, x: Value, factor: Value) -> Value {
 /// In `sinc`, `sinpi` and `cospi`, `select(v == 0, 0, e)` only fixes the sign of a zero, so the slope there is that of
 /// `e`. They differ from `where(w != 0, w, 0)`, whose author wants just what it says, in that `v` comes from `x - round(x)`.
 pub fn smooth_zeros(root: Op) {
-    let is_nought =
-        |x: Value| is_zero(x) || made_by(x, "stablehlo.subtract").is_some_and(|op| op.operand(0) == op.operand(1));
-    for op in root.walk().into_iter().filter(|op| op.name() == "stablehlo.select" && is_nought(op.operand(1))) {
+    let is_nought = |x: Value| x.is_zero() || x.made_by(op::SUBTRACT).is_some_and(|op| op.operand(0) == op.operand(1));
+    for op in root.walk().into_iter().filter(|op| op.name() == op::SELECT && is_nought(op.operand(1))) {
         if tested_for_zero(op.operand(0), Direction::Eq).is_some_and(follows_a_reduction) {
             follow_where_zero(op, 2);
         }
@@ -114,11 +114,11 @@ pub fn smooth_zeros(root: Op) {
 fn follows_a_reduction(value: Value) -> bool {
     const MOST_FOLLOWED: usize = 256;
     let is_factor = |x: Value, product: Value| {
-        product == x || made_by(product, "stablehlo.multiply").is_some_and(|op| op.operands().contains(&x))
+        product == x || product.made_by(op::MULTIPLY).is_some_and(|op| op.operands().contains(&x))
     };
     let reduces = |op: Op| {
-        let scaled = made_by(op.operand(1), "stablehlo.multiply").map(Op::operands).unwrap_or(vec![op.operand(1)]);
-        let mut roundings = scaled.into_iter().filter_map(|x| made_by(x, "stablehlo.round_nearest_even"));
+        let scaled = op.operand(1).made_by(op::MULTIPLY).map(Op::operands).unwrap_or(vec![op.operand(1)]);
+        let mut roundings = scaled.into_iter().filter_map(|x| x.made_by(op::ROUND_NEAREST_EVEN));
         roundings.any(|rounding| is_factor(op.operand(0), rounding.operand(0)))
     };
     let (mut seen, mut pending) = (rustc_hash::FxHashSet::default(), vec![value]);
@@ -126,7 +126,7 @@ fn follows_a_reduction(value: Value) -> bool {
         let Some(op) = value.defining_op().filter(|&op| op.kind().is_elementwise() && seen.insert(op)) else {
             continue;
         };
-        if op.name() == "stablehlo.subtract" && reduces(op) {
+        if op.name() == op::SUBTRACT && reduces(op) {
             return true;
         }
         pending.extend(op.operands().into_iter().filter(|operand| operand.element().is_float()));
@@ -136,13 +136,12 @@ fn follows_a_reduction(value: Value) -> bool {
 
 /// `xlogy` and `xlog1py` are `select(x != 0 or y != y, x * log(y), 0)`, which is smooth in `x` where `y` is positive.
 pub fn smooth_xlogy(root: Op) {
-    for op in root.walk().into_iter().filter(|op| op.name() == "stablehlo.select" && is_zero(op.operand(2))) {
-        let tests = made_by(op.operand(0), "stablehlo.or").map(Op::operands).unwrap_or_default();
+    for op in root.walk().into_iter().filter(|op| op.name() == op::SELECT && op.operand(2).is_zero()) {
+        let tests = op.operand(0).made_by(op::OR).map(Op::operands).unwrap_or_default();
         let x = tests.into_iter().find_map(|test| tested_for_zero(test, Direction::Ne));
-        let product = made_by(op.operand(1), "stablehlo.multiply").filter(|product| Some(product.operand(0)) == x);
+        let product = op.operand(1).made_by(op::MULTIPLY).filter(|product| Some(product.operand(0)) == x);
         let logarithm = product.map(|product| {
-            made_by(product.operand(1), "stablehlo.broadcast_in_dim")
-                .map_or(product.operand(1), |spread| spread.operand(0))
+            product.operand(1).made_by(op::BROADCAST_IN_DIM).map_or(product.operand(1), |spread| spread.operand(0))
         });
         if matches!(logarithm.and_then(Value::kind), Some(Kind::Unary(UnaryOp::Log | UnaryOp::Log1p))) {
             follow_where_zero(op, 1);
@@ -153,7 +152,7 @@ pub fn smooth_xlogy(root: Op) {
 fn tested_for_zero(test: Value, wanted: Direction) -> Option<Value> {
     let op =
         test.defining_op().filter(|op| matches!(op.kind(), Kind::Compare { direction, .. } if direction == wanted))?;
-    (op.operand(0).element().is_float() && is_zero(op.operand(1))).then(|| op.operand(0))
+    (op.operand(0).element().is_float() && op.operand(1).is_zero()).then(|| op.operand(0))
 }
 
 /// Gives the zero in one branch of `select` the derivative of the other, operand `kept`, where that is zero too.

@@ -1,9 +1,9 @@
 //! Runs an elementwise function at compile time, on tensors that are filled with one number.
 
 use hloc_common::fold;
+use hloc_common::inline::Functions;
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::{Kind, UnaryOp};
-use hloc_normalize::inline::Functions;
 use rustc_hash::FxHashMap;
 
 use crate::custom::has_rules;

@@ -8,11 +8,12 @@
 use std::collections::BTreeSet;
 
 use hloc_dialects::ir::{Block, Op, Value};
-use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
+use hloc_dialects::op;
+use hloc_dialects::ops::{BinaryOp, Builder, Fate, Kind, UnaryOp, long_axes};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::activity::Activity;
-use crate::build::{Build, is_zero, made_by};
+use crate::build::Build;
 
 #[derive(Clone, PartialEq)]
 struct Dependence {
@@ -42,26 +43,22 @@ pub fn freeze_shifts(block: Block, activity: &Activity) -> bool {
 
 /// The `m` of `exp(x - broadcast(m))`.
 fn subtracted_before(op: Op) -> Option<Value> {
-    let exponent = (op.name() == "stablehlo.exponential").then(|| op.operand(0))?;
-    let mut shift = made_by(exponent, "stablehlo.subtract")?.operand(1);
-    while let Some(spread) = made_by(shift, "stablehlo.broadcast_in_dim").or(made_by(shift, "stablehlo.reshape")) {
+    let exponent = (op.name() == op::EXPONENTIAL).then(|| op.operand(0))?;
+    let mut shift = exponent.made_by(op::SUBTRACT)?.operand(1);
+    while let Some(spread) = shift.made_by(op::BROADCAST_IN_DIM).or(shift.made_by(op::RESHAPE)) {
         shift = spread.operand(0);
     }
     Some(shift)
 }
 
-fn long_axes(value: Value) -> Vec<usize> {
-    value.dims().into_iter().enumerate().filter(|&(_, size)| size != 1).map(|(axis, _)| axis).collect()
-}
-
 fn cancels(shift: Value, ops: &[Op], positions: &FxHashMap<Op, usize>, activity: &Activity) -> bool {
     let (mut known, mut pending) = (FxHashMap::default(), BTreeSet::new());
-    let mut found = Some((shift, Dependence { is_scaled: false, factor: 1.0, axes: long_axes(shift) }));
+    let mut found = Some((shift, Dependence { is_scaled: false, factor: 1.0, axes: long_axes(&shift.dims()) }));
     loop {
         if let Some((value, dependence)) = found.take().filter(|(_, dependence)| dependence.factor != 0.0) {
             let users: Option<Vec<usize>> =
                 activity.users(value).iter().map(|user| positions.get(user).copied()).collect();
-            let is_returned = value.uses().iter().any(|at| at.op.name() == "stablehlo.return");
+            let is_returned = value.uses().iter().any(|at| at.op.name() == op::RETURN);
             let Some(users) = users.filter(|_| !is_returned) else { return false };
             pending.extend(users);
             known.insert(value, dependence);
@@ -83,22 +80,18 @@ fn follow(op: Op, known: &FxHashMap<Value, Dependence>) -> Option<Dependence> {
     }
     let factor = |index: usize| operands[index].map_or(0.0, |dependence| dependence.factor);
     let with_factor = |factor: f64| Some(Dependence { factor, ..first.clone() });
-    let moved = |to: &dyn Fn(usize) -> Option<usize>| {
-        Some(Dependence { axes: first.axes.iter().map(|&axis| to(axis)).collect::<Option<_>>()?, ..first.clone() })
+    let kind = op.kind();
+    let moved = || {
+        let to = |&axis: &usize| if let Fate::Same(to) = op.fate(&kind, side, axis) { Some(to) } else { None };
+        Some(Dependence { axes: first.axes.iter().map(to).collect::<Option<_>>()?, ..first.clone() })
     };
-    match (op.kind(), first.is_scaled) {
-        (Kind::Broadcast { axes }, _) => moved(&|axis| Some(axes[axis])),
-        (Kind::Transpose { permutation }, _) => moved(&|axis| permutation.iter().position(|&from| from == axis)),
-        (Kind::Reshape, _) => {
-            let (from, to) = (long_axes(op.operand(0)), long_axes(op.result(0)));
-            let sizes = |value: Value| value.dims().into_iter().filter(|&size| size != 1).collect::<Vec<_>>();
-            moved(&|axis| to.get(from.iter().position(|&long| long == axis)?).copied())
-                .filter(|_| sizes(op.operand(0)) == sizes(op.result(0)))
-        }
+    match (&kind, first.is_scaled) {
+        (Kind::Broadcast { .. } | Kind::Transpose { .. } | Kind::Reshape, _) => moved(),
         (Kind::Convert, _) if op.operand(0).element().is_float() => Some(first),
         (Kind::Select, is_scaled) => {
             // Zero is any multiple of itself, and an infinity any offset.
-            let absorbs = |x: Value| if is_scaled { is_zero(x) } else { x.splat_float().is_some_and(f64::is_infinite) };
+            let absorbs =
+                |x: Value| if is_scaled { x.is_zero() } else { x.splat_float().is_some_and(f64::is_infinite) };
             (factor(1) == factor(2) || absorbs(op.operand(3 - side))).then_some(first)
         }
         (Kind::Unary(UnaryOp::Exp), false) => Some(Dependence { is_scaled: true, ..first }),
@@ -113,16 +106,10 @@ fn follow(op: Op, known: &FxHashMap<Value, Dependence>) -> Option<Dependence> {
             with_factor(factor(0) - factor(1))
         }
         (Kind::Binary(BinaryOp::Add | BinaryOp::Sub), true) => (factor(0) == factor(1)).then_some(first),
-        (Kind::Reduce { axes }, true) if op.body().as_combiner() == Some(BinaryOp::Add) && is_zero(op.operand(1)) => {
-            moved(&|axis| (!axes.contains(&axis)).then(|| axis - axes.iter().filter(|&&gone| gone < axis).count()))
+        (Kind::Reduce { .. }, true) if op.body().as_combiner() == Some(BinaryOp::Add) && op.operand(1).is_zero() => {
+            moved()
         }
-        (Kind::Dot(dims), true) if operands[1 - side].is_none() => {
-            let (lhs_free, rhs_free) = (dims.lhs_free(op.operand(0).rank()), dims.rhs_free(op.operand(1).rank()));
-            let (batch, free, skipped) =
-                if side == 0 { (&dims.lhs_batch, &lhs_free, 0) } else { (&dims.rhs_batch, &rhs_free, lhs_free.len()) };
-            let among = |list: &[usize], axis: usize| list.iter().position(|&other| other == axis);
-            moved(&|axis| among(batch, axis).or_else(|| Some(batch.len() + skipped + among(free, axis)?)))
-        }
+        (Kind::Dot(_), true) if operands[1 - side].is_none() => moved(),
         _ => None,
     }
 }

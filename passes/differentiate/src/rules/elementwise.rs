@@ -2,11 +2,13 @@
 
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2};
 
-use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::ir::Value;
+use hloc_dialects::op;
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp, enum_value};
 
 use super::Site;
-use crate::build::{Build, is_zero, made_by};
+use crate::build::Build;
+use crate::enzyme::allowed::{is_logistic, logistic_exponent};
 
 /// `None` if the op is not one of these.
 pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
@@ -53,26 +55,15 @@ pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
             let turn = b.div(b.imag(b.mul(dz, b.conj(site.y(0)))), nonzero(b.abs(site.x(0))));
             b.mul(b.complex(b.zeros(turn), turn), site.y(0))
         }),
-        Kind::Other("chlo.conj") if is_complex => site.dx(0).map(|dz| b.complex(b.real(dz), b.neg(b.imag(dz)))),
+        Kind::Other(op::CONJ) if is_complex => site.dx(0).map(|dz| b.complex(b.real(dz), b.neg(b.imag(dz)))),
         Kind::Unary(UnaryOp::Imag) => None,
         Kind::Convert => site.dx(0).map(|dx| b.cast(dx, op.result(0).element())),
-        Kind::Unary(UnaryOp::Real) | Kind::ReducePrecision { .. } | Kind::Other("chlo.conj" | "chlo.next_after") => {
+        Kind::Unary(UnaryOp::Real) | Kind::ReducePrecision { .. } | Kind::Other(op::CONJ | op::NEXT_AFTER) => {
             site.dx(0)
         }
-        Kind::Other("stablehlo.rng") => random_sample(site),
+        Kind::Other(op::RNG) => random_sample(site),
         _ => return None,
     })
-}
-
-/// The `z` of `1 / (1 + exp(z))`, which is how frontends write the logistic function. Op by op, its derivative is NaN
-/// where the exponential overflows.
-fn logistic_exponent(op: Op) -> Option<Value> {
-    let is_one = |x: Value| x.splat_float() == Some(1.0);
-    let here = |value: Value, name: &str| made_by(value, name).filter(|made| made.parent_block() == op.parent_block());
-    let sum =
-        (op.name() == "stablehlo.divide" && is_one(op.operand(0))).then(|| here(op.operand(1), "stablehlo.add"))??;
-    let side = (0..2).find(|&side| is_one(sum.operand(side)))?;
-    Some(here(sum.operand(1 - side), "stablehlo.exponential")?.operand(0))
 }
 
 /// Two numbers over the larger of their sizes, so that their squares neither overflow nor vanish, and that size.
@@ -85,17 +76,13 @@ fn scaled_down(b: &Builder, pair: [Value; 2]) -> ([Value; 2], Value) {
 
 /// Whether `x` is the sum of two squares as JAX writes it for a modulus: plain, or with a scale that it has selected.
 fn is_two_squares(x: Value) -> bool {
-    let Some(sum) = made_by(x, "stablehlo.add") else { return false };
+    let Some(sum) = x.made_by(op::ADD) else { return false };
     let scale = |term: Value| {
-        let square = made_by(term, "stablehlo.multiply").filter(|square| square.operand(0) == square.operand(1))?;
-        made_by(made_by(square.operand(0), "stablehlo.multiply")?.operand(1), "stablehlo.select")
+        let square = term.made_by(op::MULTIPLY).filter(|square| square.operand(0) == square.operand(1))?;
+        square.operand(0).made_by(op::MULTIPLY)?.operand(1).made_by(op::SELECT)
     };
-    sum.operands().iter().all(|&term| made_by(term, "chlo.square").is_some())
+    sum.operands().iter().all(|&term| term.made_by(op::SQUARE).is_some())
         || scale(sum.operand(0)).is_some_and(|first| scale(sum.operand(1)) == Some(first))
-}
-
-pub fn is_logistic(op: Op) -> bool {
-    logistic_exponent(op).is_some()
 }
 
 /// The derivative of an op by its last operand, if only that one is active and the op is holomorphic.
@@ -119,29 +106,29 @@ fn slope(site: &Site, kind: &Kind) -> Option<Value> {
         Kind::Unary(UnaryOp::Cbrt) => over(1.0 / 3.0, square(y())),
         Kind::Unary(UnaryOp::Exp2) => b.scale(y(), LN_2),
         Kind::Unary(UnaryOp::Log2) => over(1.0 / LN_2, x()),
-        Kind::Unary(UnaryOp::Tan) | Kind::Other("chlo.tan") => b.add(number(1.0), square(y())),
+        Kind::Unary(UnaryOp::Tan) | Kind::Other(op::CHLO_TAN) => b.add(number(1.0), square(y())),
         Kind::Unary(UnaryOp::Erf) => b.scale(bell(), FRAC_2_SQRT_PI),
-        Kind::Other("chlo.erfc") => b.scale(bell(), -FRAC_2_SQRT_PI),
-        Kind::Other("chlo.erf_inv") => b.scale(b.exp(square(y())), 1.0 / FRAC_2_SQRT_PI),
-        Kind::Other("chlo.square") => b.scale(x(), 2.0),
-        Kind::Other("chlo.asin") => b.rsqrt(one_minus_square()),
-        Kind::Other("chlo.acos") => b.neg(b.rsqrt(one_minus_square())),
-        Kind::Other("chlo.atan") => over(1.0, b.add(number(1.0), square(x()))),
-        Kind::Other("chlo.atanh") => over(1.0, one_minus_square()),
-        Kind::Other("chlo.asinh") => {
+        Kind::Other(op::ERFC) => b.scale(bell(), -FRAC_2_SQRT_PI),
+        Kind::Other(op::ERF_INV) => b.scale(b.exp(square(y())), 1.0 / FRAC_2_SQRT_PI),
+        Kind::Other(op::SQUARE) => b.scale(x(), 2.0),
+        Kind::Other(op::ASIN) => b.rsqrt(one_minus_square()),
+        Kind::Other(op::ACOS) => b.neg(b.rsqrt(one_minus_square())),
+        Kind::Other(op::ATAN) => over(1.0, b.add(number(1.0), square(x()))),
+        Kind::Other(op::ATANH) => over(1.0, one_minus_square()),
+        Kind::Other(op::ASINH) => {
             let ([x, one], scale) = scaled_down(b, [x(), number(1.0)]);
             b.div(b.rsqrt(b.add(square(x), square(one))), scale)
         }
-        Kind::Other("chlo.acosh") => b.mul(b.rsqrt(b.sub(x(), number(1.0))), b.rsqrt(b.add(x(), number(1.0)))),
-        Kind::Other("chlo.sinh") => b.chlo("chlo.cosh", &[x()]),
-        Kind::Other("chlo.cosh") => b.chlo("chlo.sinh", &[x()]),
-        Kind::Other("chlo.lgamma") => b.chlo("chlo.digamma", &[x()]),
-        Kind::Other("chlo.digamma") => b.chlo("chlo.polygamma", &[number(1.0), x()]),
-        Kind::Other("chlo.polygamma") if site.dx(0).is_none() => {
-            b.chlo("chlo.polygamma", &[b.add(site.x(0), number(1.0)), x()])
+        Kind::Other(op::ACOSH) => b.mul(b.rsqrt(b.sub(x(), number(1.0))), b.rsqrt(b.add(x(), number(1.0)))),
+        Kind::Other(op::SINH) => b.chlo(op::COSH, &[x()]),
+        Kind::Other(op::COSH) => b.chlo(op::SINH, &[x()]),
+        Kind::Other(op::LGAMMA) => b.chlo(op::DIGAMMA, &[x()]),
+        Kind::Other(op::DIGAMMA) => b.chlo(op::POLYGAMMA, &[number(1.0), x()]),
+        Kind::Other(op::POLYGAMMA) if site.dx(0).is_none() => {
+            b.chlo(op::POLYGAMMA, &[b.add(site.x(0), number(1.0)), x()])
         }
-        Kind::Other("chlo.zeta") if site.dx(0).is_none() => {
-            b.mul(b.neg(site.x(0)), b.chlo("chlo.zeta", &[b.add(site.x(0), number(1.0)), x()]))
+        Kind::Other(op::ZETA) if site.dx(0).is_none() => {
+            b.mul(b.neg(site.x(0)), b.chlo(op::ZETA, &[b.add(site.x(0), number(1.0)), x()]))
         }
         _ => return None,
     })
@@ -166,7 +153,7 @@ fn power_slope(site: &Site) -> Value {
 /// A tie shares the derivative evenly, except that a tie with a constant zero, as in ReLU, gives none.
 fn extremum(site: &Site, extreme: BinaryOp) -> Option<Value> {
     let (b, y) = (&site.b, site.y(0));
-    if let Some(zero) = (0..2).find(|&index| is_zero(site.op.operand(index))) {
+    if let Some(zero) = (0..2).find(|&index| site.op.operand(index).is_zero()) {
         // The result tells as well as the operand does, and the next layer keeps it anyway.
         let passes = if extreme == BinaryOp::Max { b.gt(y, b.zeros(y)) } else { b.lt(y, b.zeros(y)) };
         return site.dx(1 - zero).map(|dx| b.masked(passes, dx));

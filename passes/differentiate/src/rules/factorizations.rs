@@ -6,11 +6,11 @@
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::Direction::{Eq, Ge, Gt, Le, Lt};
 use hloc_dialects::ops::{Builder, Kind, TransposeA, TriangularSolve};
-use hloc_dialects::{Error, Result};
+use hloc_dialects::{Error, Result, op};
 
 use super::matrices::{LOWER, Matrices, UNIT_LOWER, UPPER, UPPER_ON_THE_RIGHT, rows_and_columns};
 use super::{Site, Surrogates};
-use crate::build::{Build, made_by};
+use crate::build::Build;
 
 /// `dL = L phi(L^-1 dA L^-H)`, where `phi` keeps the lower triangle and halves the diagonal.
 pub(super) fn cholesky(site: &Site, lower: bool) -> Option<Value> {
@@ -19,7 +19,7 @@ pub(super) fn cholesky(site: &Site, lower: bool) -> Option<Value> {
     let (l, da) = (b.part(as_lower(site.y(0)), Ge), b.hermitian(as_lower(site.dx(0)?)));
     let adjoint_on_the_right = TriangularSolve { left_side: false, transpose_a: TransposeA::Adjoint, ..LOWER };
     let inner = b.solve(l, b.solve(l, da, adjoint_on_the_right), LOWER);
-    Some(as_lower(b.matmul(l, b.select(b.place(inner, Eq), b.scale(inner, 0.5), b.part(inner, Gt)))))
+    Some(as_lower(b.matmul(l, b.select(b.triangle(&inner.dims(), Eq), b.scale(inner, 0.5), b.part(inner, Gt)))))
 }
 
 pub(super) fn lu(site: &Site) -> Option<Value> {
@@ -28,9 +28,12 @@ pub(super) fn lu(site: &Site) -> Option<Value> {
     let size = rows.min(columns);
     // Both factors are completed to square ones by an identity.
     let l = b.corner(b.corner(b.part(factors, Gt), rows, size), rows, rows);
-    let l = b.add(l, b.identity(l));
+    let l = b.add(l, b.identity(&l.shape()));
     let u = b.corner(b.corner(b.part(factors, Le), size, columns), columns, columns);
-    let u = b.add(u, b.sub(b.identity(u), b.corner(b.corner(b.identity(u), size, size), columns, columns)));
+    let u = b.add(
+        u,
+        b.sub(b.identity(&u.shape()), b.corner(b.corner(b.identity(&u.shape()), size, size), columns, columns)),
+    );
     let da = b.pivoted(site.dx(0)?, site.op.result(1));
     let inner = b.solve(u, b.solve(l, da, UNIT_LOWER), UPPER_ON_THE_RIGHT);
     Some(b.add(b.matmul(l, b.part(inner, Gt)), b.matmul(b.part(inner, Le), u)))
@@ -43,7 +46,7 @@ fn thin_qr(b: &Builder, qr: Op, q: Value) -> (Value, Value) {
     let scaled = b.solve(b.corner(r, size, size), b.corner(da, rows, size), UPPER_ON_THE_RIGHT);
     let projected = b.matmul(b.adjoint(q), scaled);
     // The skew-Hermitian `Q^H dQ` that leaves `dR` triangular, with a real diagonal.
-    let half = b.select(b.place(projected, Eq), b.scale(projected, 0.5), b.part(projected, Gt));
+    let half = b.select(b.triangle(&projected.dims(), Eq), b.scale(projected, 0.5), b.part(projected, Gt));
     let turn = b.sub(half, b.adjoint(half));
     let dq = b.add(b.matmul(q, b.sub(turn, projected)), scaled);
     (dq, b.sub(b.matmul(b.adjoint(q), da), b.matmul(turn, r)))
@@ -56,19 +59,19 @@ pub(super) fn qr(site: &Site) -> Surrogates {
     let (rows, columns) = rows_and_columns(packed);
     let size = rows.min(columns);
     let reflectors = b.corner(packed, rows, size);
-    let q = b.op("hloc.householder_product", &[reflectors, site.y(1)], &[reflectors.ty()], &[], &[]).result(0);
+    let q = b.op(op::HOUSEHOLDER_PRODUCT, &[reflectors, site.y(1)], &[reflectors.ty()], &[], &[]).result(0);
     let (dq, dr) = thin_qr(b, site.op, q);
 
     let top = |x: Value| b.corner(x, size, size);
-    let v = b.add(b.part(reflectors, Gt), b.identity(reflectors));
-    let u = b.part(b.solve(top(v), top(b.sub(b.identity(q), q)), UNIT_LOWER), Le);
+    let v = b.add(b.part(reflectors, Gt), b.identity(&reflectors.shape()));
+    let u = b.part(b.solve(top(v), top(b.sub(b.identity(&q.shape()), q)), UNIT_LOWER), Le);
     // A reflector that does nothing, as the last of a square matrix, has a scale of zero.
-    let is_idle = b.and(b.place(u, Eq), b.eq(b.along_rows(site.y(1), u), b.zeros(u)));
+    let is_idle = b.and(b.triangle(&u.dims(), Eq), b.eq(b.along_rows(site.y(1), u), b.zeros(u)));
     let u = b.select(is_idle, b.like(u, 1.0), u);
     let scaled = b.solve(u, b.neg(dq), UPPER_ON_THE_RIGHT);
     let upper = b.part(b.solve(top(v), top(scaled), UNIT_LOWER), Le);
     let dv = b.corner(b.sub(scaled, b.matmul(v, upper)), rows, columns);
-    let d_packed = b.select(b.place(packed, Le), b.corner(dr, rows, columns), dv);
+    let d_packed = b.select(b.triangle(&packed.dims(), Le), b.corner(dr, rows, columns), dv);
     vec![Some(d_packed), site.wants(1).then(|| b.mul(b.diagonal(upper), site.y(1)))]
 }
 
@@ -81,7 +84,7 @@ pub(super) fn householder_product(site: &Site) -> Option<Value> {
     }
     // The product itself, as `E - V T V^H E`.
     let reflectors = b.corner(packed, rows, count);
-    let v = b.add(b.part(reflectors, Gt), b.identity(reflectors));
+    let v = b.add(b.part(reflectors, Gt), b.identity(&reflectors.shape()));
     let overlaps = b.part(b.matmul(b.adjoint(v), v), Lt);
     let top = b.adjoint(b.corner(v, columns, count));
     let unit_upper = TriangularSolve { unit_diagonal: true, ..UPPER };
@@ -91,7 +94,7 @@ pub(super) fn householder_product(site: &Site) -> Option<Value> {
 
 /// The `hloc.qr` whose results a product of reflectors takes, perhaps without the columns past the last reflector.
 fn factorization_behind(product: Op) -> Option<Op> {
-    let qr = made_by(product.operand(1), "hloc.qr").filter(|qr| qr.parent_block() == product.parent_block())?;
+    let qr = product.operand(1).made_by(op::QR).filter(|qr| qr.parent_block() == product.parent_block())?;
     let mut packed = product.operand(0);
     if let Some(Kind::Slice(slice)) = packed.kind()
         && slice.starts.iter().all(|&start| start == 0)
@@ -105,7 +108,8 @@ fn factorization_behind(product: Op) -> Option<Op> {
 /// `1 / (values[j] - values[i])` at row `i` and column `j`, and zero on the diagonal.
 fn inverse_gaps(b: &Builder, values: Value, like: Value) -> Value {
     let real = b.full(&like.shape().with_element(values.element()), 0.0);
-    let (gaps, identity) = (b.sub(b.along_columns(values, real), b.along_rows(values, real)), b.identity(real));
+    let (gaps, identity) =
+        (b.sub(b.along_columns(values, real), b.along_rows(values, real)), b.identity(&real.shape()));
     b.cast(b.sub(b.div(b.like(real, 1.0), b.add(gaps, identity)), identity), like.element())
 }
 

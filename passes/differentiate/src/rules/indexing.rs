@@ -1,13 +1,13 @@
 //! Pads, gathers, scatters and sorts. Indices out of range clamp or drop in a derivative just as they do in the op.
 
-use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape, Value};
-use hloc_dialects::ops::{BinaryOp, Builder, Gather, Kind, Padding, Scatter};
+use hloc_dialects::ir::{Element, Literal, Op, Shape, Value};
+use hloc_dialects::keys;
+use hloc_dialects::ops::{BinaryOp, Builder, Gather, Kind, Padding, Scatter, other_axes};
 
 use super::reductions::{combine, wanted};
 use super::{Site, Surrogates};
 use crate::activity::Activity;
-use crate::build::{Build, other_axes};
-use crate::enzyme::allowed::IN_BOUNDS;
+use crate::build::Build;
 
 pub(super) fn pad(site: &Site, padding: &Padding) -> Option<Value> {
     let (b, dims) = (&site.b, site.op.result(0).dims());
@@ -37,7 +37,7 @@ pub(super) fn gather(site: &Site, gather: Gather) -> Option<Value> {
 
 fn gather_in_bounds(b: &Builder, x: Value, indices: Value, gather: Gather) -> Value {
     let result = b.gather(x, indices, gather);
-    result.defining_op().into_iter().for_each(|op| op.set_attr(IN_BOUNDS, Attr::unit()));
+    result.defining_op().into_iter().for_each(|op| op.set(keys::IN_BOUNDS, ()));
     result
 }
 
@@ -209,10 +209,14 @@ fn one_at_a_time(b: &Builder, op: Op, targets: &Targets, inputs: &[Value], updat
     let updates: Vec<Value> = updates.iter().copied().map(flat).collect();
     let starts: Vec<Value> = inputs.iter().map(|&input| b.pad_axis(flat(input), 0, 1, 0)).collect();
     let results = b.for_loop(b.index(count), &starts, |b, index, arrays| {
-        let place = b.row(places, index);
-        let old = arrays.iter().map(|&array| b.row(array, place));
-        let arguments: Vec<Value> = old.chain(updates.iter().map(|&update| b.row(update, index))).collect();
-        arrays.iter().zip(b.inline(op.body(), &arguments)).map(|(&array, new)| b.set_row(array, place, new)).collect()
+        let place = b.read_at(places, 0, index);
+        let old = arrays.iter().map(|&array| b.read_at(array, 0, place));
+        let arguments: Vec<Value> = old.chain(updates.iter().map(|&update| b.read_at(update, 0, index))).collect();
+        arrays
+            .iter()
+            .zip(b.inline(op.body(), &arguments))
+            .map(|(&array, new)| b.write_at(array, 0, place, new))
+            .collect()
     });
     results.into_iter().map(|array| b.reshape(b.slice_axis(array, 0, 1, array.dims()[0]), &dims)).collect()
 }

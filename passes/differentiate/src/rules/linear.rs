@@ -1,13 +1,14 @@
 //! The linear ops that Enzyme lacks or gets wrong. They are holes in what it sees, and this file transposes them.
 
 use hloc_dialects::ir::{Element, Op, Shape, Value};
+use hloc_dialects::op;
+use hloc_dialects::op::ATTACH;
 use hloc_dialects::ops::{BinaryOp, Builder, FftKind, Kind};
 
 use super::indexing::{Targets, overwrites};
 use super::{solves, windows};
 use crate::activity::Activity;
-use crate::build::{ATTACH, Build, is_zero};
-use crate::sweep::Derivatives;
+use crate::engine::Derivatives;
 
 /// Whether the op is linear in its active operands, in one of the forms below.
 pub fn is_hole(op: Op, activity: &Activity) -> bool {
@@ -16,13 +17,13 @@ pub fn is_hole(op: Op, activity: &Activity) -> bool {
     let adds = |region: usize| op.region(region).block().as_combiner() == Some(BinaryOp::Add);
     match op.kind() {
         Kind::Other(ATTACH) | Kind::Fft { .. } => true,
-        Kind::TriangularSolve(_) | Kind::Other("hloc.tridiagonal_solve") => only_last_is_active(),
+        Kind::TriangularSolve(_) | Kind::Other(op::TRIDIAGONAL_SOLVE) => only_last_is_active(),
         Kind::Binary(BinaryOp::Div) => !activity.has(op.operand(1)),
         Kind::Scatter(_) => (adds(0) || overwrites(op)) && keeps_type(0) && keeps_type(2),
         Kind::ReduceWindow(window) => {
-            keeps_type(0) && (adds(0) && is_zero(op.operand(1)) || windows::is_pool(op, &window))
+            keeps_type(0) && (adds(0) && op.operand(1).is_zero() || windows::is_pool(op, &window))
         }
-        Kind::SelectAndScatter(_) => adds(1) && is_zero(op.operand(2)) && keeps_type(1),
+        Kind::SelectAndScatter(_) => adds(1) && op.operand(2).is_zero() && keeps_type(1),
         _ => false,
     }
 }
@@ -38,7 +39,7 @@ fn linear_operands(op: Op) -> Vec<usize> {
 }
 
 fn is_pool(op: Op) -> bool {
-    op.name() == "stablehlo.reduce_window" && op.body().as_combiner() != Some(BinaryOp::Add)
+    op.name() == op::REDUCE_WINDOW && op.body().as_combiner() != Some(BinaryOp::Add)
 }
 
 pub fn push_forward(b: &Builder, op: Op, tangents: &mut Derivatives) {
@@ -75,7 +76,7 @@ fn transpose(b: &Builder, op: Op, index: usize, cotangent: Value) -> Value {
         Kind::Binary(BinaryOp::Div) => b.div(cotangent, op.operand(1)),
         Kind::Fft { kind, lengths } => transpose_fft(b, kind, lengths, op.operand(0), cotangent),
         Kind::TriangularSolve(solve) => solves::transpose_triangular(b, op.operand(0), solve, cotangent),
-        Kind::Other("hloc.tridiagonal_solve") => solves::transpose_tridiagonal(b, op, cotangent),
+        Kind::Other(op::TRIDIAGONAL_SOLVE) => solves::transpose_tridiagonal(b, op, cotangent),
         Kind::ReduceWindow(_) if is_pool(op) => windows::scatter_selected(b, op, cotangent),
         Kind::ReduceWindow(window) => windows::spread_sums(b, cotangent, &window, &op.operand(0).dims()),
         Kind::SelectAndScatter(_) => windows::gather_selected(b, op, cotangent),

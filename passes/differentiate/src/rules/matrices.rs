@@ -1,6 +1,6 @@
 //! Matrix algebra on the last two axes, for the rules of solves and factorizations.
 
-use hloc_dialects::ir::{Element, Shape, Value};
+use hloc_dialects::ir::{Shape, Value};
 use hloc_dialects::ops::{Builder, Direction, Kind, TransposeA, TriangularSolve};
 
 use super::indexing::take_along;
@@ -18,13 +18,9 @@ pub fn rows_and_columns(x: Value) -> (i64, i64) {
 }
 
 pub trait Matrices {
-    fn transposed(&self, x: Value) -> Value;
     fn adjoint(&self, x: Value) -> Value;
-    /// Where the row number stands in `direction` to the column number, for matrices like `x`.
-    fn place(&self, x: Value, direction: Direction) -> Value;
-    /// The elements in that [`place`](Self::place), and zeros elsewhere.
+    /// The elements whose row stands in `direction` to their column, and zeros elsewhere.
     fn part(&self, x: Value, direction: Direction) -> Value;
-    fn identity(&self, like: Value) -> Value;
     fn diagonal(&self, x: Value) -> Value;
     /// The top left corner, padded with zeros where it is larger than `x`.
     fn corner(&self, x: Value, rows: i64, columns: i64) -> Value;
@@ -39,27 +35,12 @@ pub trait Matrices {
 }
 
 impl Matrices for Builder {
-    fn transposed(&self, x: Value) -> Value {
-        let mut permutation: Vec<usize> = (0..x.rank()).collect();
-        permutation.swap(x.rank() - 2, x.rank() - 1);
-        self.transpose(x, &permutation)
-    }
-
     fn adjoint(&self, x: Value) -> Value {
         self.conj(self.transposed(x))
     }
 
-    fn place(&self, x: Value, direction: Direction) -> Value {
-        let shape = x.shape().with_element(Element::I32);
-        self.compare(direction, self.iota(&shape, x.rank() - 2), self.iota(&shape, x.rank() - 1))
-    }
-
     fn part(&self, x: Value, direction: Direction) -> Value {
-        self.masked(self.place(x, direction), x)
-    }
-
-    fn identity(&self, like: Value) -> Value {
-        self.part(self.like(like, 1.0), Direction::Eq)
+        self.masked(self.triangle(&x.dims(), direction), x)
     }
 
     fn diagonal(&self, x: Value) -> Value {
@@ -74,7 +55,8 @@ impl Matrices for Builder {
     }
 
     fn hermitian(&self, x: Value) -> Value {
-        let half = self.select(self.place(x, Direction::Eq), self.scale(x, 0.5), self.part(x, Direction::Gt));
+        let half =
+            self.select(self.triangle(&x.dims(), Direction::Eq), self.scale(x, 0.5), self.part(x, Direction::Gt));
         self.add(half, self.adjoint(half))
     }
 
@@ -98,7 +80,7 @@ impl Matrices for Builder {
         let spread = |b: &Builder, x: Value| b.broadcast(x, &dims, &(0..x.rank()).collect::<Vec<_>>());
         let order = self.for_loop(self.index(pivots.dims()[axis]), &[places], |b, step, order| {
             let is_here = b.eq(places, spread(b, b.convert(step, pivots.element())));
-            let is_there = b.eq(places, spread(b, hloc_normalize::rewrite::read_at(b, pivots, axis, step)));
+            let is_there = b.eq(places, spread(b, b.read_at(pivots, axis, step)));
             let [here, there] = [is_here, is_there].map(|mask| spread(b, b.sum(b.masked(mask, order[0]), &[axis])));
             vec![b.select(is_here, there, b.select(is_there, here, order[0]))]
         })[0];

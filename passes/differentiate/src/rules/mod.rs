@@ -20,13 +20,12 @@ mod reductions;
 mod solves;
 mod windows;
 
-pub use elementwise::is_logistic;
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::{Builder, Kind};
-use hloc_dialects::{Error, Result, refuse};
+use hloc_dialects::{Error, Result, op, refuse};
 
 use crate::activity::Activity;
-use crate::build::{Build, is_inexact};
+use crate::build::Build;
 
 /// One for each result; `None` where its derivative is zero or is not wanted.
 type Surrogates = Vec<Option<Value>>;
@@ -81,7 +80,7 @@ pub fn attach_surrogates(op: Op, build: impl FnOnce(&Builder) -> Result<Surrogat
     for ((result, uses), surrogate) in
         op.results().into_iter().zip(uses).zip(build(&b)?.into_iter().chain(std::iter::repeat(None)))
     {
-        if is_inexact(result) {
+        if result.is_inexact() {
             let marked = b.attach(result, surrogate.unwrap_or_else(|| b.zeros(result)));
             uses.into_iter().for_each(|at| at.op.set_operand(at.index, marked));
         }
@@ -114,12 +113,12 @@ fn surrogates(site: &Site) -> Result<Surrogates> {
         Kind::SelectAndScatter(_) => windows::select_and_scatter(site)?,
         Kind::Cholesky { lower } => factorizations::cholesky(site, lower),
         Kind::TriangularSolve(solve) => solves::triangular(site, solve),
-        Kind::Other("hloc.tridiagonal_solve") => solves::tridiagonal(site),
-        Kind::Other("hloc.householder_product") => factorizations::householder_product(site),
-        Kind::Other("hloc.lu") => factorizations::lu(site),
-        Kind::Other("hloc.qr") => return Ok(factorizations::qr(site)),
-        Kind::Other("hloc.eigh") => return Ok(factorizations::eigh(site)),
-        Kind::Other("hloc.svd") => return factorizations::svd(site),
+        Kind::Other(op::TRIDIAGONAL_SOLVE) => solves::tridiagonal(site),
+        Kind::Other(op::HOUSEHOLDER_PRODUCT) => factorizations::householder_product(site),
+        Kind::Other(op::LU) => factorizations::lu(site),
+        Kind::Other(op::QR) => return Ok(factorizations::qr(site)),
+        Kind::Other(op::EIGH) => return Ok(factorizations::eigh(site)),
+        Kind::Other(op::SVD) => return factorizations::svd(site),
         Kind::Barrier
         | Kind::CustomCall { target: "Sharding" }
         | Kind::Other("sdy.sharding_constraint" | "sdy.reshard") => {
@@ -141,12 +140,12 @@ fn surrogates(site: &Site) -> Result<Surrogates> {
 /// A CHLO op with no rule of its own has the derivative of the StableHLO that it stands for.
 fn expansion(site: &Site) -> Result<Surrogates> {
     let (b, op) = (&site.b, site.op);
-    if matches!(op.name(), "chlo.polygamma" | "chlo.zeta") {
+    if matches!(op.name(), op::POLYGAMMA | op::ZETA) {
         refuse!(op, "{} has no derivative by its first operand", op.name());
     }
     let copy = b.recreate(op, &op.operands(), &op.result_types());
     let holder = b.create(&Kind::Barrier, &copy.results(), &op.result_types(), &[]);
-    hloc_normalize::chlo::expand(copy)?;
+    hloc_expand::chlo::expand(copy)?;
     let expanded = holder.operands();
     holder.erase();
     Ok(expanded.into_iter().enumerate().map(|(index, value)| site.wants(index).then_some(value)).collect())

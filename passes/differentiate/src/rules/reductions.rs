@@ -1,11 +1,10 @@
 //! Reductions other than a plain sum.
 
+use hloc_common::regions;
 use hloc_dialects::ir::{Block, Element, Value};
-use hloc_dialects::ops::{BinaryOp, Builder};
-use hloc_normalize::regions;
+use hloc_dialects::ops::{BinaryOp, Builder, other_axes};
 
 use super::{Site, Surrogates};
-use crate::build::{Build, other_axes};
 
 pub(super) fn reduce(site: &Site, axes: &[usize]) -> Surrogates {
     let (b, op) = (&site.b, site.op);

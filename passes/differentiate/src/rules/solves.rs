@@ -1,11 +1,12 @@
 //! Triangular and tridiagonal solves: `A x = b` gives `A dx = db - dA x`.
 
 use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{Builder, Direction, Kind, TransposeA, TriangularSolve};
 
 use super::Site;
 use super::matrices::{Matrices, UNIT_LOWER, UPPER};
-use crate::build::{Build, made_by};
+use crate::build::Build;
 
 pub(super) fn triangular(site: &Site, solve: TriangularSolve) -> Option<Value> {
     let (b, x) = (&site.b, site.y(0));
@@ -35,7 +36,7 @@ fn through_lu(site: &Site, solve: TriangularSolve) -> Option<Value> {
     let (b, factors) = (&site.b, site.op.operand(0));
     let is_first_solve = |op: &Op| op.kind() == Kind::TriangularSolve(UNIT_LOWER) && op.operand(0) == factors;
     let first = site.op.operand(1).defining_op().filter(|op| solve == UPPER && is_first_solve(op))?;
-    let lu = made_by(factors, "hloc.lu").filter(|lu| lu.parent_block() == site.op.parent_block())?;
+    let lu = factors.made_by(op::LU).filter(|lu| lu.parent_block() == site.op.parent_block())?;
     let by_matrix = b.neg(b.pivoted(b.matmul(lu.operand(0), site.y(0)), lu.result(1)));
     let by_rhs = Some(first.operand(1)).filter(|&rhs| site.activity.has(rhs));
     Some(b.solve(site.x(0), b.solve(site.x(0), b.total([by_rhs, Some(by_matrix)])?, UNIT_LOWER), UPPER))

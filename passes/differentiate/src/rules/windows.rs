@@ -2,11 +2,10 @@
 
 use hloc_dialects::ir::{Block, Element, Op, Region, Shape, Value};
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, Padding, Slice, Window};
-use hloc_dialects::{Result, refuse};
+use hloc_dialects::{Result, op, refuse};
 
 use super::reductions::{combine, inputs_and_inits, wanted};
 use super::{Site, Surrogates};
-use crate::build::Build;
 
 /// A window of more elements than this is walked by a loop.
 const MOST_UNROLLED: i64 = 32;
@@ -45,7 +44,7 @@ pub(super) fn reduce_window(site: &Site, window: &Window) -> Surrogates {
 
 pub(super) fn select_and_scatter(site: &Site) -> Result<Option<Value>> {
     let (b, op) = (&site.b, site.op);
-    if op.region(1).block().as_combiner() != Some(BinaryOp::Add) {
+    if op.loop_body().as_combiner() != Some(BinaryOp::Add) {
         refuse!(op, "select_and_scatter has a derivative only if it scatters by adding");
     }
     let shape = op.result(0).shape();
@@ -69,7 +68,7 @@ pub(super) fn is_pool(op: Op, window: &Window) -> bool {
 
 /// The region that chooses between two elements as the pool or `select_and_scatter` does.
 fn selector(b: &Builder, op: Op) -> Region {
-    if op.name() == "stablehlo.select_and_scatter" {
+    if op.name() == op::SELECT_AND_SCATTER {
         return b.copy_region(op.region(0));
     }
     let is_max = op.body().as_combiner() == Some(BinaryOp::Max);
@@ -99,7 +98,7 @@ pub(super) fn gather_selected(b: &Builder, op: Op, payload: Value) -> Value {
     let inputs = [x, payload, b.full(&x.shape().with_element(Element::I1), 1.0)];
     let padded = inputs.map(|x| pad_input(b, x, b.scalar(x.element(), 0.0), &window));
     let starts = inputs.iter().map(|x| b.full(&x.shape().with_dims(&dims), 0.0)).collect();
-    let holder = b.op("gradient.scope", &[], &[], &[], &[selector(b, op)]);
+    let holder = b.op(op::SCOPE, &[], &[], &[], &[selector(b, op)]);
     let chosen = fold(b, &window, &padded, starts, |b, best, next| {
         let keeps = b.and(best[2], combine(b, holder.body(), &best[..1], &next[..1])[0]);
         let takes = b.and(next[2], b.not(keeps));

@@ -2,10 +2,10 @@
 
 mod fourier;
 
-use hloc_dialects::Result;
+use hloc_common::rewrite::{one, replace_ops};
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, Padding, Scatter, Slice, Window};
-use hloc_normalize::rewrite::{one, replace_ops};
+use hloc_dialects::{Result, op};
 
 /// Beyond this, a window's places are too many to write out.
 const MOST_PLACES: i64 = 256;
@@ -73,9 +73,9 @@ fn scatter_points(b: &Builder, op: Op, dims: &Scatter) -> Vec<Value> {
 fn select_and_scatter(b: &Builder, op: Op, window: &Window) -> Option<Value> {
     let (x, source, selector) = (op.operand(0), op.operand(1), op.body());
     let [comparison, _] = selector.ops()[..] else { return None };
-    let is_plain = comparison.name() == "stablehlo.compare"
+    let is_plain = comparison.name() == op::COMPARE
         && (comparison.operands(), comparison.results()) == (selector.arguments(), selector.returned())
-        && op.region(1).block().as_combiner() == Some(BinaryOp::Add)
+        && op.loop_body().as_combiner() == Some(BinaryOp::Add)
         && source.element() == op.result(0).element();
     let places = window.sizes.iter().try_fold(1i64, |places, &size| places.checked_mul(size))?;
     if !is_plain || places > MOST_PLACES || x.shape().count() == 0 || source.shape().count() == 0 {

@@ -13,20 +13,18 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
-use hloc_dialects::Result;
-use hloc_dialects::ir::{Attr, Block, Mapping, Op, Value};
+use hloc_common::dead::erase_if_dead;
+use hloc_dialects::ir::{Block, Mapping, Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::{ceil_div, round_up};
 use hloc_dialects::ops::{Builder, Kind};
-use hloc_dialects::target::Target;
+use hloc_dialects::{Result, keys};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cost::L2_BYTES;
-use super::erase_if_dead;
 use crate::regions::ops_outside_kernels;
 
 /// Smaller tensors stay in the last-level cache anyway.
 const HUGE_BYTES: i64 = 8 << 20;
-const BLOCK_BYTES: i64 = L2_BYTES;
 /// A factor that every block reads whole must stay in cache, or be worth this many rows.
 const LEAST_ROWS_FOR_LARGE_FACTORS: i64 = 128;
 const LEAST_ROWS: i64 = 32;
@@ -35,7 +33,7 @@ const MOST_SMALL_STEPS: usize = 6;
 const MOST_OPS: usize = 300;
 
 pub fn run(module: Op) -> Result<()> {
-    if Target::of(module).optimize {
+    if MachineModel::of(module).optimize {
         ops_outside_kernels(module).into_iter().for_each(|op| block_around(op, HUGE_BYTES));
     }
     Ok(())
@@ -46,37 +44,22 @@ fn block_around(op: Op, large: i64) {
     if !matches!(op.kind(), Kind::Dot(_)) || op.result(0).shape().bytes() < large || op.is_erased() {
         return;
     }
-    let dims = op.result(0).dims();
+    let (dims, cache) = (op.result(0).dims(), MachineModel::of(op).l2_bytes);
     let mut chains = (0..dims.len()).filter(|&axis| dims[axis] > 1).filter_map(|axis| Chain::find(op, axis, large));
-    if let Some((rows, chain)) = chains.find_map(|chain| Some((chain.rows_per_block()?, chain))) {
-        chain.into_loop(rows).ops().into_iter().for_each(|op| block_around(op, 4 * BLOCK_BYTES));
+    if let Some((rows, chain)) = chains.find_map(|chain| Some((chain.rows_per_block(cache)?, chain))) {
+        chain.into_loop(rows).ops().into_iter().for_each(|op| block_around(op, 4 * cache));
     }
 }
 
 /// For rows along `axis` of `op`'s result, the axis of each operand that they come from; `None` for one needed whole.
 fn operand_axes(op: Op, axis: usize) -> Option<Vec<Option<usize>>> {
-    let [result] = op.results()[..] else { return None };
-    let (dims, source) = (result.dims(), op.operands().first()?.dims());
-    Some(match op.kind() {
-        kind if kind.is_elementwise() && op.operands().iter().all(|operand| operand.dims() == dims) => {
-            vec![Some(axis); op.operand_count()]
-        }
-        Kind::Broadcast { axes } => vec![axes.iter().position(|&to| to == axis).filter(|&from| source[from] > 1)],
-        Kind::Transpose { permutation } => vec![Some(permutation[axis])],
-        Kind::Reshape => {
-            let before = |dims: &[i64], axis: usize| dims[..axis].iter().product::<i64>();
-            let is_same = |&from: &usize| source[from] == dims[axis] && before(&source, from) == before(&dims, axis);
-            vec![Some((0..source.len()).find(is_same)?)]
-        }
-        Kind::Reduce { axes } => vec![(0..source.len()).filter(|from| !axes.contains(from)).nth(axis), None],
-        Kind::Dot(dot) => {
-            let batch = dot.lhs_batch.iter().zip(&dot.rhs_batch).map(|(&l, &r)| vec![Some(l), Some(r)]);
-            let rows = dot.lhs_free(source.len()).into_iter().map(|l| vec![Some(l), None]);
-            let columns = dot.rhs_free(op.operand(1).rank()).into_iter().map(|r| vec![None, Some(r)]);
-            batch.chain(rows).chain(columns).nth(axis)?
-        }
-        _ => return None,
-    })
+    let kind = op.kind();
+    let sources = || (0..op.operand_count()).map(|at| op.source_axis(&kind, at, axis)).collect::<Vec<_>>();
+    match kind {
+        _ if op.result_count() != 1 => None,
+        Kind::Broadcast { .. } | Kind::Transpose { .. } | Kind::Reduce { .. } | Kind::Dot(_) => Some(sources()),
+        _ => (kind.is_elementwise() || kind == Kind::Reshape).then(sources).filter(|axes| !axes.contains(&None)),
+    }
 }
 
 struct Chain {
@@ -100,8 +83,7 @@ impl Chain {
         let last = reachable.keys().copied().reduce(|a, b| if a.is_before(b) { b } else { a })?;
         let mut waits = FxHashSet::default();
         for op in std::iter::successors(Some(first), |&op| op.next().filter(|_| op != last)) {
-            let makers: Vec<Op> =
-                op.operands().into_iter().chain(op.captures()).filter_map(Value::defining_op).collect();
+            let makers: Vec<Op> = op.inputs().into_iter().filter_map(Value::defining_op).collect();
             let is_free = !makers.iter().any(|maker| waits.contains(maker));
             let fits = |&&axis: &&usize| {
                 let own = |operand: &Value| operand.defining_op().and_then(|maker| chain.axes.get(&maker).copied());
@@ -151,7 +133,7 @@ impl Chain {
     }
 
     /// `None` if the loop would not pay.
-    fn rows_per_block(&self) -> Option<i64> {
+    fn rows_per_block(&self, cache: i64) -> Option<i64> {
         let bytes = |op: &Op| op.result(0).shape().bytes();
         let (results, largest) = (self.results(), self.ops.iter().map(bytes).max()?);
         let dots: Vec<Op> = self.ops.iter().copied().filter(|op| matches!(op.kind(), Kind::Dot(_))).collect();
@@ -160,14 +142,14 @@ impl Chain {
         for &dot in &dots {
             for (operand, axis) in dot.operands().into_iter().zip(operand_axes(dot, self.axes[&dot])?) {
                 match axis {
-                    None if operand.shape().bytes() > L2_BYTES => least = LEAST_ROWS_FOR_LARGE_FACTORS,
+                    None if operand.shape().bytes() > cache => least = LEAST_ROWS_FOR_LARGE_FACTORS,
                     None => least = least.max(LEAST_ROWS),
                     Some(axis) if axis > 0 && !self.holds(operand) => copied += operand.shape().bytes(),
                     Some(_) => {}
                 }
             }
         }
-        let wanted = (BLOCK_BYTES / (largest / self.size)).max(least);
+        let wanted = (cache / (largest / self.size)).max(least);
         let rows = round_up(ceil_div(self.size, ceil_div(self.size, wanted)), least.min(8));
         let repeated = round_up(self.size, rows) - self.size;
         (saved >= 2 * copied && 2 * rows <= self.size && 16 * repeated <= self.size).then_some(rows)
@@ -179,7 +161,7 @@ impl Chain {
         let b = Builder::before(last);
         let blank = |op: &Op| {
             let blank = b.like(op.result(0), 0.0);
-            blank.defining_op().expect("a constant is an op").set_attr("hloc.unread", Attr::unit());
+            blank.defining_op().expect("a constant is an op").set(keys::UNREAD, ());
             blank
         };
         let (blanks, mut body): (Vec<Value>, _) = (results.iter().map(blank).collect(), None);

@@ -1,20 +1,20 @@
 //! Estimates the cycles that a schedule takes on a core with two fused multiply-adds and two loads a cycle.
 //!
-//! The figures need only rank schedules. The cache sizes are the smallest among today's server and laptop cores.
+//! The figures need only rank schedules.
 
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::*;
 
-pub const L1_BYTES: i64 = 32 << 10;
-pub const L2_BYTES: i64 = 512 << 10;
 const LINE_BYTES: i64 = 64;
 const L1_SETS: i64 = 64;
 const L2_BYTES_PER_CYCLE: f64 = 22.0;
 const L3_BYTES_PER_CYCLE: f64 = 12.0;
 const FMA_LATENCY: f64 = 4.0;
 
-pub fn cycles(contraction: &Contraction, schedule: &Schedule, bytes: i64) -> f64 {
+pub fn cycles(machine: &MachineModel, contraction: &Contraction, schedule: &Schedule, bytes: i64) -> f64 {
     let (outer, rows, column) = schedule.roles(contraction);
     let model = Model {
+        machine,
         contraction,
         schedule,
         rows,
@@ -35,6 +35,7 @@ pub fn cycles(contraction: &Contraction, schedule: &Schedule, bytes: i64) -> f64
 }
 
 struct Model<'a> {
+    machine: &'a MachineModel,
     contraction: &'a Contraction,
     schedule: &'a Schedule,
     rows: &'a [Axis],
@@ -88,17 +89,18 @@ impl Model<'_> {
         let in_place = self.schedule.rhs == Source::InPlace && !self.schedule.along_depth;
         let rhs_stays = match in_place {
             true => self.lines_fit(RHS, columns),
-            false => block_bytes <= L1_BYTES * 3 / 4,
+            false => block_bytes <= self.machine.l1_bytes * 3 / 4,
         };
         let rate = match () {
-            _ if block_bytes > L2_BYTES => L3_BYTES_PER_CYCLE,
+            _ if block_bytes > self.machine.l2_bytes => L3_BYTES_PER_CYCLE,
             _ if in_place && columns > self.schedule.tile_columns => L3_BYTES_PER_CYCLE,
             _ => L2_BYTES_PER_CYCLE,
         };
         // Cores with the widest vectors have wider paths to their caches, or take two cycles for an operation.
         let rate = rate * (vector_bytes / 32.0).max(1.0);
         let rhs = if rhs_stays { 0.0 } else { vectors * vector_bytes / rate };
-        let lhs_streams = self.schedule.along_depth && self.block_steps * tile_rows * self.bytes > L1_BYTES;
+        let lhs_streams =
+            self.schedule.along_depth && self.block_steps * tile_rows * self.bytes > self.machine.l1_bytes;
         rhs + if lhs_streams { tile_rows as f64 * vector_bytes / rate } else { 0.0 }
     }
 
@@ -121,11 +123,11 @@ impl Model<'_> {
     fn lines_fit(&self, buffer: usize, width: i64) -> bool {
         let pitch = self.last_depth.strides[buffer].abs() * self.bytes;
         if pitch < LINE_BYTES {
-            return buffer == LHS || self.block_steps * width * self.bytes <= L1_BYTES * 3 / 4;
+            return buffer == LHS || self.block_steps * width * self.bytes <= self.machine.l1_bytes * 3 / 4;
         }
         let lines = ceil_div(width * self.bytes, LINE_BYTES);
         let sets_apart = ((1 << pitch.trailing_zeros()) / LINE_BYTES).clamp(1, L1_SETS);
-        self.block_steps * lines.max(sets_apart) * LINE_BYTES <= L1_BYTES * 3 / 4
+        self.block_steps * lines.max(sets_apart) * LINE_BYTES <= self.machine.l1_bytes * 3 / 4
     }
 
     fn rows_are_adjacent(&self) -> bool {
@@ -142,7 +144,7 @@ impl Model<'_> {
             _ if self.rows_are_adjacent() && (evenly_spaced || self.rows.len() == 1) => 4.0,
             _ => 3.0 + height as f64,
         };
-        let is_far = self.depth * (count(self.rows) * self.bytes) as f64 > L2_BYTES as f64;
+        let is_far = self.depth * (count(self.rows) * self.bytes) as f64 > self.machine.l2_bytes as f64;
         let arriving = match is_far && self.last_depth.strides[LHS].abs() * self.bytes >= 8 * LINE_BYTES {
             true => 3.0,
             false => (height * self.bytes) as f64 / (4.0 * L3_BYTES_PER_CYCLE),

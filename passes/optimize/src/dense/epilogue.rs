@@ -12,15 +12,16 @@
 //! program, or two after a few cheap ops (a layer's output before and after its activation). What a gradient keeps of
 //! a long activation is left to loop fusion, which can recompute it instead.
 
+use hloc_common::dead::erase_if_dead;
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Element, Mapping, Op, Shape, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::*;
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, types_of};
-use hloc_dialects::target::Target;
 use rustc_hash::FxHashMap;
 
 use super::plan::{Planner, Problem};
-use super::{erase_if_dead, is_reused, view};
+use super::{is_reused, view};
 use crate::regions::ops_outside_kernels;
 
 const MOST_OPS: usize = 48;
@@ -29,7 +30,7 @@ const MOST_OPS_WITH_TWO_RESULTS: usize = 3;
 const MOST_SIDE_LEVELS: usize = 2;
 
 pub fn run(module: Op) -> Result<()> {
-    let mut planner = Planner::new(Target::of(module));
+    let mut planner = Planner::new(MachineModel::of(module));
     for op in
         ops_outside_kernels(module).into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none())
     {

@@ -10,15 +10,16 @@
 //! A view stays where reading through it would cost more than copying it. Products that are tiny, that sum nothing or
 //! that keep no axis of one factor alone are left to loop fusion, which can merge them with their neighbours.
 
+use hloc_common::dead::erase_if_dead;
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::*;
 use hloc_dialects::ops::{Builder, DotDims, Kind};
-use hloc_dialects::target::Target;
 
 use super::plan::{Planner, Problem};
 use super::view::{self, row_major};
-use super::{convolution, erase_if_dead, is_reused};
+use super::{convolution, is_reused};
 use crate::regions::ops_outside_kernels;
 
 /// Up to here, a product is better unrolled inside the kernel of its neighbours.
@@ -27,7 +28,7 @@ const MOST_TINY_MULTIPLY_ADDS: f64 = 512.0;
 const MOST_BATCHED_MULTIPLY_ADDS: f64 = 30.0;
 
 pub fn run(module: Op) -> Result<()> {
-    let target = Target::of(module);
+    let target = MachineModel::of(module);
     if !target.optimize {
         return Ok(());
     }

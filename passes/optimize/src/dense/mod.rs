@@ -11,39 +11,28 @@ mod view;
 mod winograd;
 
 use hloc_dialects::ir::{Attr, Op, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::contraction::CONTRACT;
 use hloc_dialects::ops::{Builder, Kind, types_of};
-use hloc_dialects::pass::Pass;
+use hloc_dialects::pass::{Pass, pass};
 
-pub const BLOCK_CHAINS: Pass = Pass {
-    name: "block-chains",
-    summary: "Run chains of dots in blocks of rows, where a huge tensor lies between them",
-    run: chains::run,
-};
+pub const BLOCK_CHAINS: Pass =
+    pass("block-chains", "Run chains of dots in blocks of rows, where a huge tensor lies between them", chains::run);
 
-pub const APPLY_WINOGRAD: Pass = Pass {
-    name: "apply-winograd",
-    summary: "Compute convolutions with small kernels as transforms around a batched dot",
-    run: winograd::run,
-};
+pub const APPLY_WINOGRAD: Pass =
+    pass("apply-winograd", "Compute convolutions with small kernels as transforms around a batched dot", winograd::run);
 
-pub const FORM_CONTRACTIONS: Pass = Pass {
-    name: "form-contractions",
-    summary: "Turn float dots and convolutions into strided contractions",
-    run: form::run,
-};
+pub const FORM_CONTRACTIONS: Pass =
+    pass("form-contractions", "Turn float dots and convolutions into strided contractions", form::run);
 
-pub const FUSE_EPILOGUES: Pass = Pass {
-    name: "fuse-epilogues",
-    summary: "Move elementwise ops and transposes into the contraction that they follow",
-    run: epilogue::run,
-};
+pub const FUSE_EPILOGUES: Pass =
+    pass("fuse-epilogues", "Move elementwise ops and transposes into the contraction that they follow", epilogue::run);
 
-pub const SCHEDULE_CONTRACTIONS: Pass = Pass {
-    name: "schedule-contractions",
-    summary: "Choose tiles, cache blocks and packing, and make each contraction a kernel",
-    run: schedule::run,
-};
+pub const SCHEDULE_CONTRACTIONS: Pass = pass(
+    "schedule-contractions",
+    "Choose tiles, cache blocks and packing, and make each contraction a kernel",
+    schedule::run,
+);
 
 /// A constant with other uses is copied by packing, which is only worth it while it is small.
 const MOST_COPIED_CONSTANT_BYTES: i64 = 1 << 20;
@@ -67,7 +56,7 @@ fn into_kernel(op: Op) -> Op {
         inner.insert(op).set_operands(&operands);
         op.results()
     });
-    b.op("hloc.kernel", &operands, &op.result_types(), &[("family", Attr::string("dense"))], &[body])
+    b.op(op::KERNEL, &operands, &op.result_types(), &[("family", Attr::string("dense"))], &[body])
 }
 
 /// Whether `op` takes a contiguous part of a tensor that nothing updates in place, like one layer of stacked weights.
@@ -93,16 +82,5 @@ fn is_reused(factor: Value, user: Op) -> bool {
         Some(literal) if literal.is_splat() => false,
         Some(_) => factor.sole_user().is_some() || factor.shape().bytes() <= MOST_COPIED_CONSTANT_BYTES,
         None => outermost_loop_within(factor, user).is_some(),
-    }
-}
-
-/// Erases the op that defines `value` if nothing needs it, and likewise the ops that fed it.
-fn erase_if_dead(value: Value) {
-    let mut pending = vec![value];
-    while let Some(value) = pending.pop() {
-        if let Some(op) = value.defining_op().filter(|op| !op.is_erased() && op.is_unused() && op.is_pure()) {
-            pending.extend(op.operands());
-            op.erase();
-        }
     }
 }

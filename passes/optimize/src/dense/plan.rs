@@ -2,14 +2,12 @@
 //! the cache blocks, and what is packed. It tries every sensible combination and keeps the one that `cost` likes best.
 
 use hloc_dialects::ir::Element;
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::*;
-use hloc_dialects::target::Target;
 use rustc_hash::FxHashMap;
 
-use super::cost::{self, L1_BYTES, L2_BYTES};
+use super::cost;
 
-/// The least work, in cycles, that pays for waking another thread.
-const CYCLES_PER_TASK: f64 = 12_000.0;
 /// Rows whose addresses are computed one by one each need a general register.
 const MOST_POINTERS: i64 = 8;
 /// The depth of a block, where nothing else limits it.
@@ -44,12 +42,12 @@ impl std::fmt::Display for Plan {
 }
 
 pub struct Planner {
-    pub target: Target,
+    pub target: MachineModel,
     known: FxHashMap<Problem, Option<Plan>>,
 }
 
 impl Planner {
-    pub fn new(target: Target) -> Self {
+    pub fn new(target: MachineModel) -> Self {
         Self { target, known: FxHashMap::default() }
     }
 
@@ -60,24 +58,24 @@ impl Planner {
 }
 
 struct Search<'a> {
-    target: &'a Target,
+    target: &'a MachineModel,
     element: Element,
     best: Option<Plan>,
 }
 
 impl Search<'_> {
-    fn run(target: &Target, problem: &Problem) -> Option<Plan> {
+    fn run(target: &MachineModel, problem: &Problem) -> Option<Plan> {
         let mut search = Search { target, element: problem.element, best: None };
         let buffers = problem.contraction.offsets.len();
         for swapped in [false, true] {
             let factors = if swapped { [RHS, LHS] } else { [LHS, RHS] };
             let oriented = problem.contraction.select(&factors.into_iter().chain(2..buffers).collect::<Vec<_>>());
-            for (contraction, row_axes) in arrangements(&oriented, problem.element.bytes()) {
+            for (contraction, row_axes) in arrangements(&oriented, problem.element.bytes(), target.l2_bytes) {
                 search.try_tiles(swapped, &contraction, row_axes, problem.reused[factors[RHS]]);
             }
         }
         let mut plan = search.best?;
-        share_among_threads(&mut plan, target.max_threads);
+        share_among_threads(&mut plan, target);
         Some(plan)
     }
 
@@ -118,7 +116,7 @@ impl Search<'_> {
                 let may_pack_lhs = !form.along_depth && column.strides[LHS] == 0 && last_depth.strides[LHS].abs() > 1;
                 for pack_lhs in [false, true].into_iter().take(1 + usize::from(may_pack_lhs)) {
                     schedule.pack_lhs = pack_lhs;
-                    let cycles = cost::cycles(contraction, &schedule, self.element.bytes());
+                    let cycles = cost::cycles(self.target, contraction, &schedule, self.element.bytes());
                     if self.best.as_ref().is_none_or(|best| cycles < best.cycles) {
                         let (contraction, schedule) = (contraction.clone(), schedule.clone());
                         self.best = Some(Plan { swapped, contraction, schedule, cycles });
@@ -148,11 +146,11 @@ impl Search<'_> {
         // Few rows of a wide matrix at a time make few sequential streams, which the hardware can fetch ahead.
         let streams = schedule.rhs == Source::InPlace
             && column.size > 2 * schedule.tile_columns
-            && depth * column.size * bytes > L2_BYTES / 4;
+            && depth * column.size * bytes > self.target.l2_bytes / 4;
         // Cores with 512-bit vectors have a second-level cache of twice the size.
         let budget = match () {
-            _ if streams && strips > 1 => L1_BYTES,
-            _ => L2_BYTES * 3 / 8 * (self.target.vector_bits / 256).max(1),
+            _ if streams && strips > 1 => self.target.l1_bytes,
+            _ => self.target.l2_bytes * 3 / 8 * (self.target.vector_bits / 256).max(1),
         };
         let lhs_pitch = contraction.depth[contraction.depth.len() - 1].strides[LHS].abs() * bytes;
         let most_steps = match () {
@@ -187,7 +185,7 @@ impl Search<'_> {
         let chunks = if size * inner <= most_steps * 5 / 4 { 1 } else { ceil_div(size, most_steps / inner) };
         schedule.block_depth = round_up(ceil_div(size, chunks), if inner == 1 { 4 } else { 1 }).min(size);
 
-        let most_columns = (budget / (schedule.block_steps(contraction) * bytes)).min(L1_BYTES / 2 / bytes);
+        let most_columns = (budget / (schedule.block_steps(contraction) * bytes)).min(self.target.l1_bytes / 2 / bytes);
         let tiles = ceil_div(column.size, schedule.tile_columns);
         let blocks = ceil_div(tiles, (most_columns / schedule.tile_columns).max(1));
         schedule.block_columns = ceil_div(tiles, blocks) * schedule.tile_columns;
@@ -195,7 +193,7 @@ impl Search<'_> {
 }
 
 /// Every way to order the axes as outer axes, rows and a column, with the number of row axes.
-fn arrangements(contraction: &Contraction, bytes: i64) -> Vec<(Contraction, usize)> {
+fn arrangements(contraction: &Contraction, bytes: i64, l2_bytes: i64) -> Vec<(Contraction, usize)> {
     let buffers = contraction.offsets.len();
     let sorted = |axes: &[Axis], by: usize| {
         let mut axes = axes.to_vec();
@@ -216,7 +214,7 @@ fn arrangements(contraction: &Contraction, bytes: i64) -> Vec<(Contraction, usiz
         for rows in [vec![sharing], singles].concat() {
             let order = others().filter(|other| !rows.contains(other)).chain(rows.iter().copied());
             let axes: Vec<Axis> = order.map(|other| kept[other].clone()).chain([column.clone()]).collect();
-            let axes = chunk_rows(axes, rows.len(), bytes);
+            let axes = chunk_rows(axes, rows.len(), bytes, l2_bytes);
             for depth in &depths {
                 let offsets = contraction.offsets.clone();
                 found.push((Contraction { axes: axes.clone(), depth: depth.clone(), offsets }, rows.len()));
@@ -228,15 +226,15 @@ fn arrangements(contraction: &Contraction, bytes: i64) -> Vec<(Contraction, usiz
 
 /// Where an outer axis lies between the rows in memory, each of its points would sweep all of a large tensor for a
 /// sliver of each row. The rows are then cut into chunks that stay in cache for all of those points.
-fn chunk_rows(mut axes: Vec<Axis>, row_axes: usize, bytes: i64) -> Vec<Axis> {
+fn chunk_rows(mut axes: Vec<Axis>, row_axes: usize, bytes: i64, l2_bytes: i64) -> Vec<Axis> {
     let ([outer @ .., rows, column], 1) = (&axes[..], row_axes) else { return axes };
     let result = rows.strides.len() - 1;
     let pitch = (rows.strides[LHS].abs() + rows.strides[result].abs()) * bytes;
     let is_between = |axis: &Axis| (1..rows.strides[result].abs()).contains(&axis.strides[result].abs());
-    if !outer.iter().any(is_between) || column.size * bytes > 512 || rows.size * pitch <= 2 * L2_BYTES {
+    if !outer.iter().any(is_between) || column.size * bytes > 512 || rows.size * pitch <= 2 * l2_bytes {
         return axes;
     }
-    let most = (L2_BYTES / 4 / pitch).max(32);
+    let most = (l2_bytes / 4 / pitch).max(32);
     if let Some(chunk) = (12..=most.min(rows.size)).rev().find(|chunk| rows.size % chunk == 0) {
         let (chunks, rows) = rows.split(chunk);
         let at = outer.len();
@@ -248,12 +246,12 @@ fn chunk_rows(mut axes: Vec<Axis>, row_axes: usize, bytes: i64) -> Vec<Axis> {
 
 /// Tasks take equal runs of strips. Where a block has few strips, its packing is best not shared, so the blocks are
 /// narrowed until they divide among the tasks. The order of the additions stays as it is.
-fn share_among_threads(plan: &mut Plan, threads: i64) {
+fn share_among_threads(plan: &mut Plan, target: &MachineModel) {
     let (outer, rows, column) = plan.schedule.roles(&plan.contraction);
     let schedule = &mut plan.schedule;
     let strips = ceil_div(count(rows), schedule.tile_rows);
     let tiles = ceil_div(column.size, schedule.tile_columns);
-    let tasks = ((plan.cycles / CYCLES_PER_TASK) as i64).clamp(1, threads);
+    let tasks = target.tasks_for(plan.cycles as i64).clamp(1, target.max_threads);
     let blocks = ceil_div(column.size, schedule.block_columns);
     if tasks > 1 && count(outer) * blocks < 2 * tasks && strips < 32 * tasks {
         let wanted = round_up(blocks, ceil_div(tasks, count(outer)));

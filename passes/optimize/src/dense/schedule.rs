@@ -3,19 +3,20 @@
 //! A right operand that outlives the op is packed once instead of on every run: a constant here and now, a value from
 //! outside a loop by an `hloc.pack` in front of that loop.
 
+use hloc_common::dead::erase_if_dead;
 use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::Builder;
 use hloc_dialects::ops::contraction::*;
-use hloc_dialects::target::Target;
 use hloc_dialects::{Result, refuse};
 
 use super::plan::{Plan, Planner, Problem};
 use super::view::row_major;
-use super::{erase_if_dead, into_kernel, is_reused, outermost_loop_within};
+use super::{into_kernel, is_reused, outermost_loop_within};
 use crate::regions::ops_outside_kernels;
 
 pub fn run(module: Op) -> Result<()> {
-    let mut planner = Planner::new(Target::of(module));
+    let mut planner = Planner::new(MachineModel::of(module));
     for op in
         ops_outside_kernels(module).into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none())
     {

@@ -1,8 +1,8 @@
 //! Affine maps from the elements of one tensor to those of another, and how a contraction reads through them.
 
 use hloc_dialects::ir::{Op, Value};
-use hloc_dialects::ops::Kind;
 use hloc_dialects::ops::contraction::{Axis, Contraction};
+use hloc_dialects::ops::{Fate, Kind};
 
 /// Element `i` of a tensor of `shape` lives at `offset + i · strides` in some buffer.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,10 +25,8 @@ pub fn of_source(op: Op) -> Option<View> {
     let (mut strides, mut offset) = (row_major(&source), 0);
     match op.kind() {
         Kind::Reshape => strides = row_major(&shape),
-        Kind::Transpose { permutation } => strides = permutation.iter().map(|&axis| strides[axis]).collect(),
-        Kind::Broadcast { axes } => {
-            let from = |to: usize| (0..axes.len()).find(|&from| axes[from] == to && source[from] != 1);
-            strides = (0..shape.len()).map(|to| from(to).map_or(0, |from| strides[from])).collect();
+        kind @ (Kind::Transpose { .. } | Kind::Broadcast { .. }) => {
+            strides = (0..shape.len()).map(|to| op.source_axis(&kind, 0, to).map_or(0, |from| strides[from])).collect();
         }
         Kind::Reverse { axes } => {
             for axis in axes {
@@ -49,16 +47,13 @@ pub fn of_source(op: Op) -> Option<View> {
 
 /// Where the elements of `op`'s operand go in its result, if it only permutes them.
 pub fn of_destination(op: Op) -> Option<View> {
-    let placed = |to: &dyn Fn(usize) -> Option<usize>| {
-        let (shape, units) = (op.operand(0).dims(), row_major(&op.result(0).dims()));
-        let strides = (0..shape.len()).map(|axis| Some(units[to(axis)?])).collect::<Option<_>>()?;
-        Some(View { shape, strides, offset: 0 })
-    };
+    let keeps_count = || op.operand(0).shape().count() == op.result(0).shape().count();
     match op.kind() {
         Kind::Reshape | Kind::Reverse { .. } => of_source(op),
-        Kind::Transpose { permutation } => placed(&|axis| permutation.iter().position(|&from| from == axis)),
-        Kind::Broadcast { axes } if op.operand(0).shape().count() == op.result(0).shape().count() => {
-            placed(&|axis| Some(axes[axis]))
+        kind @ (Kind::Transpose { .. } | Kind::Broadcast { .. }) if keeps_count() => {
+            let (shape, units) = (op.operand(0).dims(), row_major(&op.result(0).dims()));
+            let stride = |axis| if let Fate::Same(to) = op.fate(&kind, 0, axis) { units[to] } else { 0 };
+            Some(View { strides: (0..shape.len()).map(stride).collect(), shape, offset: 0 })
         }
         _ => None,
     }

@@ -8,16 +8,17 @@
 //! than the default precision, or if many decisions hang on its result, like the masks in a ReLU's gradient.
 //! Infinities and NaNs stay where they belong: the last transform recomputes what is not finite as a direct sum.
 
+use hloc_common::dead::erase_if_dead;
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::*;
 use hloc_dialects::ops::{Builder, Convolution, DotDims, Kind, Padding, UnaryOp, enum_value};
-use hloc_dialects::target::Target;
 use rustc_hash::FxHashSet;
 
 use super::form::has_dense_types;
 use super::view::row_major;
-use super::{erase_if_dead, into_kernel, is_reused, outermost_loop_within};
+use super::{into_kernel, is_reused, outermost_loop_within};
 use crate::regions::ops_outside_kernels;
 
 const POINTS: [f64; 5] = [0.0, 1.0, -1.0, 2.0, -2.0];
@@ -26,7 +27,7 @@ const MANY_DECISIONS: i64 = 4096;
 type Matrix = Vec<Vec<f64>>;
 
 pub fn run(module: Op) -> Result<()> {
-    let target = Target::of(module);
+    let target = MachineModel::of(module);
     if !target.optimize {
         return Ok(());
     }

@@ -3,48 +3,19 @@
 //! Two groups can share the loops over those axes without computing anything twice.
 
 use hloc_dialects::ir::Op;
-use hloc_dialects::ops::{Kind, squeezed};
+use hloc_dialects::ops::{Fate, Kind, long_axes, other_axes};
 
-/// For an update, a scatter and, with `as_root`, a reduction, the index is over the root's space, not its result.
+/// With `as_root`, the index is over the space of an update, a scatter or a reduction, not over its result.
 pub fn aligned_axes(op: Op, kind: &Kind, operand: usize, as_root: bool) -> usize {
-    let from = op.operand(operand).dims();
-    let own = match kind {
-        Kind::DynamicUpdateSlice => op.operand(1).dims(),
-        Kind::Scatter(_) => op.operand(op.result_count() + 1).dims(),
-        Kind::Reduce { .. } if as_root => op.operand(0).dims(),
-        _ => op.result(0).dims(),
+    let from = long_axes(&op.operand(operand).dims());
+    let (own, is_same): (_, &dyn Fn(&(usize, usize)) -> bool) = match kind {
+        Kind::Scatter(scatter) if operand == op.result_count() => (op.operand(operand + 1), &|&(from, to)| {
+            let batch = other_axes(op.operand(operand + 1).rank(), &scatter.update_window_dims);
+            from != scatter.index_vector_dim && batch[from - usize::from(from > scatter.index_vector_dim)] == to
+        }),
+        _ if as_root => return from.len(),
+        Kind::Dot(_) | Kind::Convolution(_) => return 0,
+        _ => (op.result(0), &|&(from, to)| op.fate(kind, operand, from) == Fate::Same(to)),
     };
-    let skipping = |skipped: &[usize], axis: usize| (0..).filter(|at| !skipped.contains(at)).nth(axis);
-    let batch_axis = |windows: &[usize], vector_axis: usize, axis: usize| {
-        let number = (!windows.contains(&axis)).then(|| (0..axis).filter(|at| !windows.contains(at)).count())?;
-        skipping(&[vector_axis], number)
-    };
-    let source = |axis: usize| match kind {
-        Kind::Broadcast { axes } => axes.iter().position(|&at| at == axis),
-        Kind::Transpose { permutation } => Some(permutation[axis]),
-        Kind::Reverse { axes } => (!axes.contains(&axis)).then_some(axis),
-        Kind::Pad(padding) => (padding.low[axis] == 0 && padding.interior[axis] == 0).then_some(axis),
-        Kind::Reduce { axes } if !as_root => skipping(axes, axis),
-        Kind::ReduceWindow(window) => (window.sizes[axis] == 1 && window.padding[axis] == (0, 0)).then_some(axis),
-        Kind::Gather(gather) if operand == 1 => batch_axis(&gather.offset_dims, gather.index_vector_dim, axis),
-        Kind::Gather(gather) => {
-            let indices_axis = batch_axis(&gather.offset_dims, gather.index_vector_dim, axis)?;
-            gather
-                .start_indices_batching_dims
-                .iter()
-                .position(|&at| at == indices_axis)
-                .map(|at| gather.operand_batching_dims[at])
-        }
-        Kind::Scatter(scatter) if operand == op.result_count() => {
-            batch_axis(&scatter.update_window_dims, scatter.index_vector_dim, axis)
-        }
-        Kind::Dot(_) | Kind::Convolution(_) => None,
-        _ => Some(axis),
-    };
-    if *kind == Kind::Reshape {
-        return squeezed(&own).into_iter().zip(squeezed(&from)).take_while(|(x, y)| x == y).count();
-    }
-    let long = |dims: &[i64]| (0..dims.len()).filter(|&axis| dims[axis] != 1).collect::<Vec<_>>();
-    let same = |&(axis, from_axis): &(usize, usize)| source(axis) == Some(from_axis) && own[axis] == from[from_axis];
-    long(&own).into_iter().zip(long(&from)).take_while(same).count()
+    from.into_iter().zip(long_axes(&own.dims())).take_while(is_same).count()
 }

@@ -88,11 +88,3 @@ impl Graph {
             .map(|node| self.ops[node.position])
     }
 }
-
-/// The value whose buffer a chain of reshapes names.
-pub fn base(mut value: Value) -> Value {
-    while let Some(op) = value.defining_op().filter(|op| op.name() == "stablehlo.reshape") {
-        value = op.operand(0);
-    }
-    value
-}

@@ -10,7 +10,7 @@ use hloc_dialects::ops::{COSTLY, Kind, Root, SMALL_REDUCTION, squeezed};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::alignment::aligned_axes;
-use super::graph::{Graph, Group, Node, NodeId, Read, base};
+use super::graph::{Graph, Group, Node, NodeId, Read};
 use super::{is_free, is_fusable, stored_operands};
 
 /// The most instructions in one kernel, and the most copies of one op among all kernels.
@@ -93,7 +93,7 @@ pub fn form_groups(block: Block, optimize: bool) -> Graph {
 
 fn targets(op: Op, kind: &Kind) -> Vec<Value> {
     let is_update = matches!(kind, Kind::DynamicUpdateSlice | Kind::Scatter(_) | Kind::While);
-    op.operands().into_iter().take(if is_update { op.result_count() } else { 0 }).map(base).collect()
+    op.operands().into_iter().take(if is_update { op.result_count() } else { 0 }).map(Value::base).collect()
 }
 
 /// How many elements of an operand go into one element of the result.
@@ -117,7 +117,7 @@ impl Inliner {
             return;
         }
         let sources = |this: &Self, x: Value| {
-            let all = this.drawn_from.get(&x).into_iter().flatten().copied().chain([base(x)]);
+            let all = this.drawn_from.get(&x).into_iter().flatten().copied().chain([x.base()]);
             all.filter(|source| this.updated.get(source).is_some_and(|&at| at >= position)).collect::<Vec<_>>()
         };
         let (targets, operands) = (targets(op, kind), op.operands());
@@ -128,7 +128,7 @@ impl Inliner {
         }
         for &operand in &operands[targets.len()..] {
             if sources(self, operand).iter().any(|source| targets.contains(source)) {
-                self.stored.extend(base(operand).defining_op());
+                self.stored.extend(operand.base().defining_op());
             }
         }
     }
@@ -159,7 +159,7 @@ impl Inliner {
         let is_stored = self.stored.contains(&op);
         let is_small_constant = matches!(kind, Kind::Constant(literal) if literal.count() <= 16);
         if !is_fusable(kind) || is_stored && (*kind == Kind::Reshape || is_small_constant) {
-            let reads: Vec<Value> = op.operands().into_iter().chain(op.captures()).collect();
+            let reads: Vec<Value> = op.inputs().into_iter().collect();
             self.stored.extend(reads.iter().filter_map(|value| value.defining_op()));
             let reads = reads.into_iter().map(|value| Read { value, aligned: 0 }).collect();
             self.nodes.push(Node {
@@ -171,9 +171,12 @@ impl Inliner {
                 merged_into: None,
             });
         } else if !is_stored && self.should_inline(op, kind, &evaluations) {
+            tracing::trace!(at = %op.loc(), op = op.name(), reads = evaluations.len(), "fused: cheaper to compute than to store");
             self.wanted.remove(&op);
             return evaluations.into_iter().for_each(|evaluation| self.evaluate(position, op, kind, evaluation, false));
         } else {
+            let why = if is_stored { "a user needs it in memory" } else { "it is a root, or too costly to repeat" };
+            tracing::trace!(at = %op.loc(), op = op.name(), reads = evaluations.len(), "stored: {why}");
             self.start_group(position, op, kind);
         }
         for (reader, read) in self.wanted.remove(&op).unwrap_or_default() {
@@ -191,7 +194,7 @@ impl Inliner {
         }
         // A piece of a buffer that is updated in place must be read before the update.
         let update =
-            op.operands().first().filter(|&&x| count(result) < count(x)).and_then(|&x| self.updated.get(&base(x)));
+            op.operands().first().filter(|&&x| count(result) < count(x)).and_then(|&x| self.updated.get(&x.base()));
         if update.is_some_and(|&at| evaluations.iter().any(|evaluation| self.nodes[evaluation.group].position >= at)) {
             return false;
         }

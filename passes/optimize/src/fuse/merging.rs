@@ -4,7 +4,7 @@ use hloc_dialects::ir::Value;
 use hloc_dialects::ops::{Root, SMALL_REDUCTION};
 use rustc_hash::FxHashSet;
 
-use super::graph::{Graph, Group, NodeId, base};
+use super::graph::{Graph, Group, NodeId};
 use super::inlining::KERNEL_SIZE;
 
 /// Groups further apart in the order are left alone, which keeps the pass linear and buffers short-lived.
@@ -102,7 +102,7 @@ impl Merger<'_> {
         }
         let mut axes = first.domain.iter().zip(&second.domain).take_while(|(x, y)| x == y).count();
         for read in self.graph.nodes[late].reads.iter().filter(|read| self.graph.maker_of(read.value) == Some(early)) {
-            let is_target = self.graph.nodes[late].targets.contains(&base(read.value));
+            let is_target = self.graph.nodes[late].targets.contains(&read.value.base());
             if is_target || !matches!(Root::of(read.value, true), Root::Store(_)) {
                 return None;
             }
@@ -133,7 +133,7 @@ impl Merger<'_> {
 
     /// Whether `reader` reads a buffer that `writer` updates in place, which in one kernel would take a copy.
     fn reads_target(&self, reader: NodeId, writer: NodeId) -> bool {
-        self.graph.nodes[reader].reads.iter().any(|read| self.graph.nodes[writer].targets.contains(&base(read.value)))
+        self.graph.nodes[reader].reads.iter().any(|read| self.graph.nodes[writer].targets.contains(&read.value.base()))
     }
 
     /// The nodes behind `early` that `late` needs; `None` if one of them needs `early`.

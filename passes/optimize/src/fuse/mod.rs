@@ -10,14 +10,13 @@ mod inlining;
 mod merging;
 mod ordering;
 
-use hloc_dialects::Result;
-use hloc_dialects::ir::{Attr, Block, Mapping, Op, Value};
-use hloc_dialects::ops::{Builder, Kind, Root, wrap_in_kernel};
-use hloc_dialects::target::Target;
-use rustc_hash::FxHashMap;
-
-use crate::regions::is_control_flow;
 use graph::Graph;
+use hloc_common::loops::CountedLoop;
+use hloc_dialects::ir::{Attr, Block, Mapping, Op, Value};
+use hloc_dialects::machine::MachineModel;
+use hloc_dialects::ops::{Builder, Kind, Root, wrap_in_kernel};
+use hloc_dialects::{Result, keys, op};
+use rustc_hash::FxHashMap;
 
 /// Kernels in loops with at most this many points are inlined, so that their tensors stay in registers.
 const INLINED_POINTS: i64 = 64;
@@ -25,15 +24,12 @@ const INLINED_POINTS: i64 = 64;
 const MOST_PARTS: usize = 16;
 
 pub fn fuse_loops(module: Op) -> Result<()> {
-    let optimize = Target::of(module).optimize;
+    let optimize = MachineModel::of(module).optimize;
     for function in module.functions() {
-        let barriers = function.walk().into_iter().filter(|op| op.name() == "stablehlo.optimization_barrier");
+        let barriers = function.walk().into_iter().filter(|op| op.name() == op::OPTIMIZATION_BARRIER);
         barriers.for_each(|op| op.replace_with(&op.operands()));
-        for op in function.walk().into_iter().filter(|op| optimize && op.name() == "stablehlo.while") {
-            let has_quiet_test = op.body().ops().into_iter().rev().skip(1).all(Op::is_pure);
-            if let Some(trips) = crate::simplify::trip_count(op).filter(|_| has_quiet_test) {
-                op.set_attr("hloc.trips", Attr::int(trips));
-            }
+        for op in function.walk().into_iter().filter(|op| optimize && op.name() == op::WHILE) {
+            CountedLoop::of(op).into_iter().for_each(|counted| op.set(keys::TRIPS, counted.trips));
         }
         function.blocks().into_iter().for_each(|block| fuse_block(block, optimize, false));
     }
@@ -94,7 +90,7 @@ fn separate_free_ops(block: Block) {
                 let mut own = FxHashMap::default();
                 op.set_operand(
                     index,
-                    copy_free(operand, op, if op.name() == "hloc.kernel" { &mut stored } else { &mut own }),
+                    copy_free(operand, op, if op.name() == op::KERNEL { &mut stored } else { &mut own }),
                 );
             } else if operand.block() != Some(block) {
                 op.set_operand(index, copy_free(operand, op, &mut outer));
@@ -109,7 +105,7 @@ fn split_long_concatenation(op: Op) {
     let Kind::Concatenate { axis } = op.kind() else { return };
     let (b, shape) = (Builder::before(op), op.result(0).shape());
     let mut whole = b.full(&shape, 0.0);
-    whole.defining_op().expect("a constant").set_attr("hloc.unread", Attr::unit());
+    whole.defining_op().expect("a constant").set(keys::UNREAD, ());
     let mut corner = vec![0; shape.rank()];
     for parts in op.operands().chunks(if shape.count() > 8 * op.operand_count() as i64 { 1 } else { MOST_PARTS }) {
         let part = b.concatenate(parts, axis);
@@ -122,10 +118,8 @@ fn split_long_concatenation(op: Op) {
 fn fuse_block(block: Block, optimize: bool, in_loop: bool) {
     block.ops().into_iter().filter(|op| op.operand_count() > MOST_PARTS).for_each(split_long_concatenation);
     separate_free_ops(block);
-    for op in block.ops().into_iter().filter(|&op| is_control_flow(op)) {
-        op.blocks()
-            .into_iter()
-            .for_each(|inner| fuse_block(inner, optimize, in_loop || op.name() == "stablehlo.while"));
+    for op in block.ops().into_iter().filter(|&op| op.is_control()) {
+        op.blocks().into_iter().for_each(|inner| fuse_block(inner, optimize, in_loop || op.name() == op::WHILE));
     }
     let mut graph = inlining::form_groups(block, optimize);
     if optimize {

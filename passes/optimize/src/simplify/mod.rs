@@ -7,15 +7,15 @@ mod algebra;
 mod control;
 mod views;
 
+use hloc_common::dead::prune;
 use hloc_common::fold::fold;
-use hloc_dialects::Result;
+use hloc_common::identity::{Identity, identity};
+use hloc_common::loops::hoist_invariants;
 use hloc_dialects::ir::{Block, Literal, Op, Shape, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{Builder, Kind};
-use hloc_dialects::target::Target;
+use hloc_dialects::{Result, op};
 use rustc_hash::FxHashMap;
-
-use crate::regions::is_control_flow;
-pub(crate) use control::{CountedLoop, trip_count};
 
 /// Rounds stop earlier, once one changes nothing.
 const ROUNDS: usize = 5;
@@ -25,20 +25,20 @@ const MOST_FOLDED: i64 = 256;
 #[derive(Default)]
 struct Round {
     /// The pure ops seen so far in each open block.
-    seen: Vec<FxHashMap<Vec<usize>, Op>>,
+    seen: Vec<FxHashMap<Identity, Op>>,
     changed: bool,
 }
 
 pub fn simplify(module: Op) -> Result<()> {
-    if !Target::of(module).optimize {
+    if !MachineModel::of(module).optimize {
         return Ok(());
     }
     for body in module.functions().into_iter().flat_map(Op::blocks) {
-        remove_unused(body);
+        prune(body);
         for _ in 0..ROUNDS {
             let mut round = Round::default();
             round.visit_block(body);
-            remove_unused(body);
+            prune(body);
             if !round.changed {
                 break;
             }
@@ -47,14 +47,9 @@ pub fn simplify(module: Op) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn remove_unused(block: Block) {
-    for op in block.ops().into_iter().rev() {
-        if op.is_unused() && op.is_pure() {
-            op.erase();
-        } else if is_control_flow(op) {
-            op.blocks().into_iter().for_each(remove_unused);
-        }
-    }
+/// Constants leave branches too, so that equal ones are merged.
+fn hoist(op: Op) -> bool {
+    hoist_invariants(op, |inner| inner.name() == op::CONSTANT || op.name() == op::WHILE && !inner.is_control())
 }
 
 impl Round {
@@ -69,9 +64,10 @@ impl Round {
                 self.changed = true;
                 continue;
             }
-            if is_control_flow(op) {
+            if op.is_control() {
+                self.changed |= kind == Kind::While && control::bypass_idle_carries(op);
                 op.blocks().into_iter().for_each(|inner| self.visit_block(inner));
-                self.changed |= control::hoist_invariants(op);
+                self.changed |= hoist(op);
             }
             settled = Some(op);
         }
@@ -79,10 +75,10 @@ impl Round {
     }
 
     fn earlier_twin(&mut self, op: Op, kind: &Kind) -> Option<Vec<Value>> {
-        if op.result_count() == 0 || is_control_flow(op) || *kind == Kind::Barrier || !op.is_pure() {
+        if op.result_count() == 0 || op.is_control() || *kind == Kind::Barrier || !op.is_pure() {
             return None;
         }
-        let key = identity(op, kind);
+        let key = identity(op);
         let twin = self.seen.iter().find_map(|scope| scope.get(&key)).map(|twin| twin.results());
         if twin.is_none() {
             self.seen.last_mut()?.insert(key, op);
@@ -93,7 +89,7 @@ impl Round {
 
 fn rewrite(op: Op, kind: &Kind) -> Option<Vec<Value>> {
     let b = Builder::before(op);
-    if is_control_flow(op) {
+    if op.is_control() {
         return control::rewrite(&b, op, kind);
     }
     if op.result_count() != 1 || matches!(kind, Kind::Constant(_) | Kind::Barrier) || !op.is_pure() {
@@ -117,28 +113,6 @@ fn folded(op: Op, kind: &Kind, shape: &Shape) -> Option<Literal> {
         Kind::Broadcast { .. } | Kind::DynamicSlice { .. } | Kind::Reduce { .. } => fold(op, kind, shape, 0),
         _ => fold(op, kind, shape, MOST_FOLDED),
     }
-}
-
-/// Equal for ops that compute the same. MLIR interns names, types and attributes, so addresses will do.
-fn identity(op: Op, kind: &Kind) -> Vec<usize> {
-    let mut local: FxHashMap<Value, usize> = FxHashMap::default();
-    let mut key = Vec::new();
-    for inner in op.walk() {
-        let number = |operand: Value| local.get(&operand).copied().unwrap_or(operand.raw().ptr as usize);
-        let mut operands: Vec<usize> = inner.operands().into_iter().map(number).collect();
-        if inner == op && matches!(kind, Kind::Binary(binary) if binary.is_commutative()) {
-            operands.sort_unstable();
-        }
-        key.extend([inner.name().as_ptr() as usize, operands.len()].into_iter().chain(operands));
-        key.extend(
-            inner.attrs().into_iter().flat_map(|(name, value)| [name.as_ptr() as usize, value.raw().ptr as usize]),
-        );
-        for value in inner.results().into_iter().chain(inner.blocks().into_iter().flat_map(Block::arguments)) {
-            key.push(value.ty().raw().ptr as usize);
-            local.insert(value, local.len());
-        }
-    }
-    key
 }
 
 /// The op that defines a value, with its view.

@@ -1,7 +1,7 @@
 //! Shortens chains of ops that only move elements.
 
 use hloc_dialects::ir::{Op, Shape, Value};
-use hloc_dialects::ops::{Builder, Kind, Padding, Slice, squeezed};
+use hloc_dialects::ops::{Builder, Kind, Padding, Slice, long_axes, squeezed};
 
 use super::producer;
 
@@ -32,10 +32,6 @@ fn constant_starts(starts: &[Value], sizes: &[i64], whole: &[i64]) -> Option<Vec
         Some(if starts[axis].element().is_unsigned() && start < 0 { room } else { start.clamp(0, room) })
     };
     (0..sizes.len()).map(start).collect()
-}
-
-fn long_axes(dims: &[i64]) -> Vec<usize> {
-    (0..dims.len()).filter(|&axis| dims[axis] != 1).collect()
 }
 
 /// `x` broadcast so that each of its axes longer than 1 goes where `target` says.

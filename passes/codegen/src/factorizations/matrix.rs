@@ -1,0 +1,179 @@
+//! Matrices in memory, and the workspace that the factorisations of one matrix run in.
+//!
+//! A workspace matrix is padded with zeros to whole tiles, so no loop over it has a remainder or a mask.
+
+use hloc_dialects::ir::Element;
+
+use crate::formulas::{Array, Complex, Flow, Number, Operand, Workspace, lanes_for, transpose};
+
+/// Rows that the inner loops work on together.
+pub const GROUP: i64 = 4;
+
+pub fn round_up(size: i64, multiple: i64) -> i64 {
+    (size + multiple - 1) / multiple * multiple
+}
+
+/// A view with any strides. A vector is a matrix of one row.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a> {
+    pub re: Array<'a>,
+    pub im: Option<Array<'a>>,
+    pub rows: i64,
+    pub columns: i64,
+    pub row_stride: i64,
+    pub column_stride: i64,
+}
+
+impl<'a> Matrix<'a> {
+    pub fn dense(re: Array<'a>, im: Option<Array<'a>>, rows: i64, columns: i64) -> Self {
+        Self { re, im, rows, columns, row_stride: columns, column_stride: 1 }
+    }
+
+    fn offset(self, row: impl Operand<'a>, column: impl Operand<'a>) -> Number<'a> {
+        let f = self.re.flow();
+        f.int(row) * self.row_stride + f.int(column) * self.column_stride
+    }
+
+    pub fn moved(self, offset: Number<'a>) -> Self {
+        Self { re: self.re.at(offset), im: self.im.map(|im| im.at(offset)), ..self }
+    }
+
+    pub fn row(self, row: impl Operand<'a>) -> Self {
+        Self { rows: 1, ..self.moved(self.offset(row, 0)) }
+    }
+
+    pub fn transposed(self) -> Self {
+        Self {
+            rows: self.columns,
+            columns: self.rows,
+            row_stride: self.column_stride,
+            column_stride: self.row_stride,
+            ..self
+        }
+    }
+
+    pub fn upside_down(self) -> Self {
+        Self { row_stride: -self.row_stride, ..self.moved(self.offset(self.rows - 1, 0)) }
+    }
+
+    /// `lanes` entries of a row, which must be contiguous if there are several.
+    pub fn load(self, row: impl Operand<'a>, column: impl Operand<'a>, lanes: i64) -> Complex<'a> {
+        let offset = self.offset(row, column);
+        Complex { re: self.re.load(offset, lanes), im: self.im.map(|im| im.load(offset, lanes)) }
+    }
+
+    pub fn get(self, row: impl Operand<'a>, column: impl Operand<'a>) -> Complex<'a> {
+        self.load(row, column, 1)
+    }
+
+    /// Stores a scalar or a vector.
+    pub fn set(self, row: impl Operand<'a>, column: impl Operand<'a>, value: impl Into<Complex<'a>>) {
+        let (offset, value) = (self.offset(row, column), value.into());
+        self.re.set(offset, value.re);
+        if let Some(im) = self.im {
+            im.set(offset, value.imaginary());
+        }
+    }
+
+    /// Copies as many rows and columns as both have.
+    pub fn copy_from(self, source: Self) {
+        if self.column_stride != 1 && self.row_stride == 1 {
+            return self.transposed().copy_from(source.transposed());
+        }
+        let (f, rows, columns) = (self.re.flow(), self.rows.min(source.rows), self.columns.min(source.columns));
+        let fitting = |size: i64| lanes_for(size, f.lanes(self.re.element));
+        if self.column_stride == 1 && source.column_stride == 1 {
+            let lanes = fitting(columns);
+            f.each(0, rows, |row| {
+                f.tiles(columns, lanes, |column| self.set(row, column, source.load(row, column, lanes)))
+            });
+        } else if self.column_stride == 1 && source.row_stride == 1 {
+            let side = fitting(rows.min(columns));
+            f.tiles(rows, side, |row| {
+                f.tiles(columns, side, |column| {
+                    for (to, from) in [(self.re, source.re)].into_iter().chain(self.im.zip(source.im)) {
+                        let tile = (0..side).map(|line| from.load(source.offset(row, column + line), side)).collect();
+                        (0..side)
+                            .zip(transpose(tile))
+                            .for_each(|(line, entries)| to.set(self.offset(row + line, column), entries));
+                    }
+                })
+            });
+        } else {
+            f.each(0, rows, |row| f.each(0, columns, |column| self.set(row, column, source.get(row, column))));
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Space<'a> {
+    pub f: Flow<'a>,
+    pub workspace: &'a Workspace<'a>,
+    pub element: Element,
+    pub is_complex: bool,
+    pub lanes: i64,
+}
+
+impl<'a> Space<'a> {
+    /// Columns in a tile: with [`GROUP`] rows, eight accumulators, which keep two FMA units busy.
+    pub fn tile(self) -> i64 {
+        if self.is_complex { self.lanes } else { 2 * self.lanes }
+    }
+
+    /// The offsets of the vectors in a tile.
+    pub fn tile_vectors(self) -> Vec<i64> {
+        (0..self.tile()).step_by(self.lanes as usize).collect()
+    }
+
+    pub fn constant(self, value: f64) -> Number<'a> {
+        self.f.constant(self.element, value)
+    }
+
+    /// A vector of zeros.
+    pub fn zeros(self) -> Complex<'a> {
+        let zero = self.constant(0.0).splat(self.lanes);
+        Complex { re: zero, im: self.is_complex.then_some(zero) }
+    }
+
+    /// A matrix of zeros whose rows are padded to a multiple of `multiple`.
+    pub fn padded_to(self, rows: i64, columns: i64, multiple: i64) -> Matrix<'a> {
+        let mut stride = round_up(columns, multiple);
+        // Rows a few apart must not have nearly the same place in a page, or they share cache sets and stall each other.
+        let collides = |bytes: i64| bytes >= 1024 && (1..=GROUP).any(|rows| (rows * bytes + 191) % 4096 < 383);
+        while rows > 1 && multiple > 1 && collides(stride * self.element.bytes()) {
+            stride += multiple;
+        }
+        let count = if rows == 1 { stride } else { round_up(rows, GROUP) * stride };
+        let plane = || self.workspace.array(self.element, count);
+        let matrix =
+            Matrix { row_stride: stride, ..Matrix::dense(plane(), self.is_complex.then(plane), rows, columns) };
+        self.f.stride(0, count, self.lanes, |offset| matrix.set(0, offset, self.zeros()));
+        matrix
+    }
+
+    /// A matrix of zeros with at least [`GROUP`] rows of storage.
+    pub fn matrix(self, rows: i64, columns: i64) -> Matrix<'a> {
+        Matrix { rows, ..self.padded_to(rows.max(2), columns, self.tile().max(GROUP)) }
+    }
+
+    pub fn vector(self, size: i64) -> Matrix<'a> {
+        self.padded_to(1, size, self.tile().max(GROUP))
+    }
+
+    pub fn copy_of(self, source: Matrix<'a>) -> Matrix<'a> {
+        let copy = self.matrix(source.rows, source.columns);
+        copy.copy_from(source);
+        copy
+    }
+
+    /// Runs `body` on each vector of columns, from the one that holds `start`.
+    pub fn each_vector(self, start: impl Operand<'a>, columns: i64, body: impl FnOnce(Number<'a>)) {
+        self.f.stride(self.f.int(start) & -self.lanes, columns, self.lanes, body);
+    }
+
+    /// Each lane's column minus `other`, for the vector at `column`.
+    pub fn columns_past(self, column: Number<'a>, other: impl Operand<'a>) -> Number<'a> {
+        let element = if self.element == Element::F32 { Element::I32 } else { Element::I64 };
+        (column - other).cast(element).splat(self.lanes) + self.f.iota(element, self.lanes)
+    }
+}
