@@ -31,7 +31,7 @@ impl Module {
         Self { file: file.as_ref().to_owned(), bound: Vec::new(), cpu: None, flags: Vec::new() }
     }
 
-    /// Adds the gradient for these arguments: `"0,2"`, `"2-11"` or `"all"`.
+    /// Adds the gradient for these arguments: `"0,2"`, `"2-11"`, `"params"` or `"all"`.
     pub fn grad(self, arguments: &str) -> Self {
         self.flag(format!("--grad={arguments}"))
     }
@@ -40,14 +40,14 @@ impl Module {
         self.flag(format!("--entry={function}"))
     }
 
-    /// Fixes an argument's `?` dimensions.
-    pub fn shape(self, argument: usize, dims: &[usize]) -> Self {
+    /// Fixes the `?` dimensions of an argument, given by number or name.
+    pub fn shape(self, argument: impl fmt::Display, dims: &[usize]) -> Self {
         let dims: Vec<_> = dims.iter().map(usize::to_string).collect();
         self.flag(format!("--shape={argument}={}", dims.join("x")))
     }
 
-    /// Turns an argument into a constant, read from an `.npy` file.
-    pub fn bind(mut self, argument: usize, file: impl AsRef<Path>) -> Self {
+    /// Turns an argument, or all those under a name, into constants from a file of arrays.
+    pub fn bind(mut self, argument: impl fmt::Display, file: impl AsRef<Path>) -> Self {
         let mut flag = OsString::from(format!("--bind={argument}="));
         flag.push(file.as_ref());
         self.bound.push(file.as_ref().to_owned());

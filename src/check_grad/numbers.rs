@@ -39,7 +39,7 @@ pub fn place(what: &str, position: usize, slot: &Slot, index: usize) -> String {
         coordinates.insert(0, rest % size as usize);
         rest /= size as usize;
     }
-    let name = slot.name.as_ref().map(|name| format!(" ({})", name.escape_debug())).unwrap_or_default();
+    let name = slot.name.as_ref().map(|name| format!(" ({})", crate::interface::printable(name))).unwrap_or_default();
     let element = if coordinates.is_empty() { String::new() } else { format!(" at {coordinates:?}") };
     let part = if slot.element.is_complex() { [", real part", ", imaginary part"][index % 2] } else { "" };
     format!("{what} {position}{name}{element}{part}")

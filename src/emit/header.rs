@@ -1,7 +1,7 @@
 //! The C header, for C99 and C++.
 //!
-//! Names from the module appear only as identifiers behind an `in_` or `out_` prefix, so none can end a comment, be a
-//! keyword or meet a macro.
+//! Names from the module appear only as identifiers behind a prefix, or as escaped strings, so none can end a comment,
+//! be a keyword or meet a macro.
 
 use std::collections::HashSet;
 use std::fmt::{Result, Write};
@@ -38,6 +38,7 @@ fn write_header(out: &mut String, interface: &Interface) -> Result {
     writeln!(out, "#ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n{COMMON}")?;
     for entry in &interface.entries {
         write_entry(out, entry, interface.max_threads)?;
+        super::catalog::write_c(out, entry)?;
     }
     writeln!(out, "#ifdef __cplusplus\n}}\n#endif\n\n#endif")
 }

@@ -1,5 +1,6 @@
 //! The files that hloc writes.
 
+mod catalog;
 pub mod depfile;
 pub mod header;
 pub mod library;

@@ -8,7 +8,7 @@ use crate::interface::{EntryPoint, Interface, Slot};
 pub fn bindings(interface: &Interface) -> String {
     let items = |entry| {
         let pool = if interface.machine.has_pthreads() { include_str!("pool.rs.in") } else { "" };
-        model(entry) + pool
+        model(entry) + pool + &super::catalog::rust(entry)
     };
     match &interface.entries[..] {
         [entry] => items(entry),
@@ -37,13 +37,18 @@ fn model(entry: &EntryPoint) -> String {
         .replace("@OUTPUTS@", &pointers(&outputs, "from_mut"))
 }
 
-/// A flat array, or for rank 0 the element itself. A float that Rust lacks is its bits.
+/// A flat array, or for rank 0 the element itself.
 fn rust_type(slot: &Slot) -> String {
-    let element = match slot.element {
-        Element::I1 => "bool".to_owned(),
-        Element::F32 | Element::F64 => slot.element.name().to_owned(),
-        Element::C64 | Element::C128 => format!("[{}; 2]", slot.element.real()),
-        other => format!("{}{}", if other.is_signed() { 'i' } else { 'u' }, 8 * other.bytes()),
-    };
+    let element = rust_element(slot.element);
     if slot.dims.is_empty() { element } else { format!("[{element}; {}]", slot.shape().count()) }
+}
+
+/// A float that Rust lacks is its bits.
+pub(super) fn rust_element(element: Element) -> String {
+    match element {
+        Element::I1 => "bool".to_owned(),
+        Element::F32 | Element::F64 => element.name().to_owned(),
+        Element::C64 | Element::C128 => format!("[{}; 2]", element.real()),
+        other => format!("{}{}", if other.is_signed() { 'i' } else { 'u' }, 8 * other.bytes()),
+    }
 }
