@@ -60,7 +60,7 @@ impl Executable {
 }
 
 pub(crate) fn check_status(status: i32) -> Result<()> {
-    ensure!(status == 0, "the program failed with status {status}");
+    ensure!(status == 0, "the program {}", crate::status::describe(status));
     Ok(())
 }
 

@@ -23,6 +23,7 @@ pub mod pipeline;
 mod profile;
 mod source;
 mod stack;
+pub mod status;
 pub mod target;
 pub mod tools;
 

@@ -116,6 +116,8 @@ keys! {
     DERIVATIVE "hloc.derivative": Vec<String>, on MODULE;
     /// The inputs that the derivative flag chose.
     CHOSEN "hloc.chosen": Vec<i64>, on MODULE;
+    /// `--sparse`: empty as a request, and then the `shape`, `column_starts` and `rows` of each block.
+    SPARSE "hloc.sparse": Vec<Attr>, on MODULE;
     /// `--checkpoint`.
     CHECKPOINT "gradient.checkpoint": (), on MODULE;
     /// `--allow-extern`: the C functions that custom calls may name.

@@ -207,6 +207,8 @@ table! {
     COPY "hloc.copy" Effect until Kernels, 1..=1 => 1..=1;
     /// An `if` or a `case` that hands its further operands to its regions, to be updated in place.
     BRANCH "hloc.branch" Effect until Kernels, 1..=MANY => 0..=MANY;
+    /// Makes the call return its `status`, unless an earlier one has failed. No loop makes another trip.
+    FAIL "hloc.fail" Effect until Kernels, 0..=0 => 0..=0;
     /// Hides a value from the sweep under way, and from no other.
     FREEZE "gradient.freeze" Pure until Normal, 1..=1 => 1..=1;
     /// The value of its first operand with the derivative of its second, for the sweep under way.

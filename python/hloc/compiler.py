@@ -73,12 +73,12 @@ def _export(
         first, last = (".".join(map(str, version)) for version in (OLDEST_JAX, NEWEST_JAX))
         raise Error(f"hloc keeps derivative rules under JAX {first} to {last}, and this is JAX {jax.__version__}")
 
-    from . import markers
+    from . import exporting, markers
 
     function = markers.marked(function, tuple(markers.Mode[mode] for mode in modes), chosen)
     # Every argument keeps its place in the C signature, used or not.
     jitted = jax.jit(function, keep_unused=True, donate_argnums=donate)
-    return jax.export.export(jitted, platforms=["cpu"])(*arguments)
+    return exporting.export(jitted, arguments)
 
 
 def export(function: Callable[..., Any], *arguments: Any, order: int = 2, donate: Argnums = ()) -> bytes:

@@ -19,6 +19,9 @@ from numpy.typing import ArrayLike, NDArray
 from .tools import Error
 
 SCRATCH_ALIGNMENT = 64
+STATUSES = {
+    2: " (HLOC_PYTHON_CALLBACK): it reached a call back into Python, such as an error that Equinox raises",
+}
 NAMED_TYPES = {"i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64", "complex<f64>": "complex128"}
 
 
@@ -125,7 +128,7 @@ class Library:
         status = self._call(_addresses(inputs), _addresses(outputs), start, pool)
         self._idle_scratch.append(scratch)
         if status != 0:
-            raise Error(f"{self.name} failed with status {status}")
+            raise Error(f"{self.name} failed with status {status}{STATUSES.get(status, '')}")
         return outputs
 
 

@@ -2,8 +2,10 @@
 
 import unittest
 
+import equinox
 import hloc
 import jax
+import jax.numpy as jnp
 import lineax
 import numpy as np
 
@@ -28,6 +30,53 @@ class LibrariesTest(unittest.TestCase):
                 return (lineax.linear_solve(operator, b, solver, throw=False).value ** 2).sum()
 
             self.assert_gradient(solve, MATRIX, VECTOR)
+
+    def test_an_error_becomes_a_status_and_ends_loops(self):
+        def double(x):
+            # Past the error `x` is zero, and the loop would never end.
+            return jax.lax.while_loop(lambda x: x < 10, lambda x: 2 * x, equinox.error_if(x, x <= 0, "not positive"))
+
+        compiled = hloc.compile(double, 1.0, grad=0)
+        self.assertEqual(compiled(3.0), (12.0, 4.0))
+        with self.assertRaisesRegex(hloc.Error, "HLOC_PYTHON_CALLBACK"):
+            compiled(-1.0)
+        self.assertEqual(compiled(6.0), (12.0, 2.0))
+
+    def test_other_callbacks_are_refused(self):
+        with self.assertRaisesRegex(hloc.Error, "calls back into Python"):
+            hloc.compile(lambda x: jax.pure_callback(np.sin, x, x), VECTOR)
+        with self.assertRaisesRegex(hloc.Error, "jax.debug.print"):
+            hloc.compile(lambda x: jax.debug.print("{}", x) or x, VECTOR)
+
+    def test_general_factorizations(self):
+        weights = NUMBERS.normal(size=(6, 6))
+
+        def eig(a):
+            values, left, right = jax.lax.linalg.eig(a, enable_eigvec_derivs=True)
+            # Neither the order of the values nor the sign of a vector may matter.
+            mixed = values * ((weights @ left) ** 2 + right**2).sum(0)
+            return (jnp.abs(mixed + 1) + mixed.real).sum()
+
+        def pivoted(a):
+            q, r, _ = jax.scipy.linalg.qr(a[:, :4], mode="economic", pivoting=True)
+            return (weights[:, :4] * q**2).sum() + (weights[:4, :4] * r**2).sum()
+
+        for function in (eig, pivoted):
+            self.assert_gradient(function, MATRIX)
+
+    def test_applied_reflectors(self):
+        def apply(a, c, transpose, formed):
+            if formed:
+                q = jnp.linalg.qr(a, mode="complete")[0]
+                return jnp.sin((q.T if transpose else q) @ c).sum()
+            packed, scales = jnp.linalg.qr(a, mode="raw")
+            return jnp.sin(jax.lax.linalg.ormqr(packed.T, scales, c, transpose=transpose)).sum()
+
+        inputs = MATRIX[:, :4], MATRIX[:, 4:]
+        for transpose in (False, True):
+            actual = hloc.compile(lambda a, c, t=transpose: apply(a, c, t, False), *inputs, grad=(0, 1))(*inputs)
+            for got, wanted in zip(actual[1], jax.grad(apply, (0, 1))(*inputs, transpose, True), strict=True):
+                np.testing.assert_allclose(got, wanted, 1e-9, 1e-11)
 
 
 if __name__ == "__main__":

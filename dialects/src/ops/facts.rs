@@ -38,6 +38,16 @@ impl Op {
         self.str_attr("call_target_name").is_some_and(|target| allowed.iter().any(|name| name == target))
     }
 
+    pub fn is_python_callback(self) -> bool {
+        self.str_attr("call_target_name").is_some_and(|target| target.contains("python") && target.contains("callback"))
+    }
+
+    /// Whether it is a call back into Python that stands in a branch.
+    pub fn is_guarded_callback(self) -> bool {
+        let mut around = std::iter::successors(self.parent(), |outer| outer.parent());
+        self.is_python_callback() && around.any(|outer| matches!(outer.name(), op::IF | op::CASE))
+    }
+
     /// Its operands, then what its regions capture.
     pub fn inputs(self) -> Vec<Value> {
         if self.regions().is_empty() { self.operands() } else { [self.operands(), self.captures()].concat() }

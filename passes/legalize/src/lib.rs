@@ -3,6 +3,7 @@
 //! Internal to hloc: this API changes without notice.
 
 mod bitcasts;
+mod callbacks;
 pub mod checks;
 mod complex;
 mod externs;
@@ -21,6 +22,7 @@ use hloc_normalize::support;
 pub const LEGALIZE: &[Pass] = &[
     pass("inline-calls", "Inline every call into @main", inline::inline_calls),
     pass("remove-dead-ops", "Remove the pure ops that nothing uses", dead::prune_module),
+    pass("fail-at-callbacks", "Turn Python callbacks in branches into a status", callbacks::fail_at_callbacks),
     pass("refuse-unsupported", "Refuse collectives, callbacks and unknown custom calls", support::refuse_unsupported),
     pass("prepare-externs", "Give externs real, row-major operands", externs::prepare_externs),
     linalg::GENERAL,

@@ -30,7 +30,7 @@ pub fn custom_call_refusal(op: Op) -> Option<String> {
     {
         return None;
     }
-    if target.contains("python") && target.contains("callback") || target.starts_with("tf.call_tf_function") {
+    if op.is_python_callback() || target.starts_with("tf.call_tf_function") {
         return Some(format!(
             "@{target} calls back into Python, which a compiled object cannot do; remove jax.debug.print, pure_callback \
              or io_callback before exporting, or call a C function with jax.ffi.ffi_call and --allow-extern"
@@ -90,7 +90,7 @@ fn refusal(op: Op) -> Option<String> {
     if !is_known_op(op) {
         return Some(format!("{} is not supported", op.name()));
     }
-    op_refusal(op.name()).or_else(|| custom_call_refusal(op))
+    op_refusal(op.name()).or_else(|| custom_call_refusal(op).filter(|_| !op.is_guarded_callback()))
 }
 
 fn type_refusals(op: Op) -> impl Iterator<Item = String> {

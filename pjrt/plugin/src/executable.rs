@@ -154,7 +154,7 @@ impl Program {
         let status = unsafe { self.code.call(&from, &to, scratch.start(), pool) };
         idle().push(scratch);
         if status != 0 {
-            return Err(Failure::new(Code::Internal, format!("the program failed with status {status}")));
+            return Err(Failure::new(Code::Internal, format!("the program {}", hloc::status::describe(status))));
         }
         Ok(entry.outputs.iter().zip(targets).map(|(slot, storage)| Buffer::new(slot.shape(), storage)).collect())
     }

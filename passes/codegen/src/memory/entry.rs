@@ -14,7 +14,7 @@ use crate::builder::{Code, Inlining, Pointer, Unit};
 const OPS_PER_FUNCTION: usize = 200;
 
 struct Entry<'a> {
-    /// Inputs, outputs, scratch and pool.
+    /// Inputs, outputs, scratch and pool; then where the status is kept, if the program can fail.
     arguments: &'a [Value],
     stack: RefCell<FxHashMap<i64, Value>>,
 }
@@ -25,12 +25,18 @@ pub fn emit_entry(module: Op) -> Result<()> {
         let needs_place = matches!(op.name(), op::LAUNCH | op::COPY | op::BRANCH | op::WHILE);
         if needs_place && op.result_count() > 0 && !op.has(keys::PLACES) {
             refuse!(op, "the results of {} have no place yet; run plan-scratch first", op.name());
-        } else if !needs_place && !matches!(op.kind(), Kind::Constant(_) | Kind::Reshape | Kind::Return) {
+        } else if !needs_place
+            && !matches!(op.kind(), Kind::Constant(_) | Kind::Reshape | Kind::Return | Kind::Other(op::FAIL))
+        {
             refuse!(op, "cannot generate code for {}", op.name());
         }
     }
     let unit = Unit::new(module);
     unit.define_public("hloc_entry", &[Type::pointer(); 4], main.loc(), |b, arguments| {
+        let success = b.int(0, Type::integer(32));
+        let status = main.walk().iter().any(|op| op.name() == op::FAIL).then(|| b.stack(Element::I32, 1).address);
+        status.into_iter().for_each(|status| b.store_raw(status, success));
+        let arguments = &[arguments, status.as_slice()].concat();
         let entry = Entry { arguments, stack: RefCell::default() };
         for run in main.body().ops().chunks(OPS_PER_FUNCTION) {
             if run.len() < OPS_PER_FUNCTION || run.iter().any(|&op| touches_stack(op)) {
@@ -38,14 +44,14 @@ pub fn emit_entry(module: Op) -> Result<()> {
                 continue;
             }
             let name = unit.fresh_name("part");
-            unit.define(&name, &[Type::pointer(); 4], Inlining::Never, main.loc(), |b, arguments| {
+            unit.define(&name, &vec![Type::pointer(); arguments.len()], Inlining::Never, main.loc(), |b, arguments| {
                 let part = Entry { arguments, stack: RefCell::default() };
                 run.iter().for_each(|&op| part.emit(b, op));
                 None
             });
             b.call(&name, arguments, None);
         }
-        Some(b.int(0, Type::integer(32)))
+        Some(entry.status(b).unwrap_or(success))
     });
     main.erase();
     Ok(())
@@ -67,6 +73,10 @@ fn touches_stack(op: Op) -> bool {
 }
 
 impl Entry<'_> {
+    fn status(&self, b: &Code) -> Option<Value> {
+        self.arguments.get(4).map(|&status| b.load_raw(status, Type::integer(32)))
+    }
+
     fn listed(&self, b: &Code, list: usize, index: i64) -> Value {
         b.load_raw(b.advance(self.arguments[list], index, Type::pointer()), Type::pointer())
     }
@@ -113,10 +123,17 @@ impl Entry<'_> {
                 b.call(callee, &buffers.chain([workspace, self.arguments[3]]).collect::<Vec<_>>(), None);
             }
             Kind::Other(op::COPY) => self.copy(b, op.operand(0), op.result(0)),
+            Kind::Other(op::FAIL) => {
+                let status = b.int(op.attr("status").and_then(Attr::as_int).unwrap_or(-1), Type::integer(32));
+                let earlier = self.status(b).expect("the program can fail");
+                b.when(b.eq(earlier, 0), |b| b.store_raw(self.arguments[4], status));
+            }
             Kind::While => {
                 let condition = |b: &Code, _: &[Value]| {
                     self.emit_block(b, op.body());
-                    self.scalar(b, op.body().returned()[0])
+                    let goes_on = self.scalar(b, op.body().returned()[0]);
+                    // After a failure the values mean nothing, and might keep a loop going for ever.
+                    self.status(b).map_or(goes_on, |status| b.and(goes_on, b.eq(status, 0)))
                 };
                 b.while_loop(&[], condition, |b, _| self.emit_block(b, op.loop_body()));
             }

@@ -8,6 +8,7 @@ use hloc_dialects::ops::Direction::{Eq, Ge, Gt, Le, Lt};
 use hloc_dialects::ops::{Builder, Kind, TransposeA, TriangularSolve};
 use hloc_dialects::{Error, Result, op};
 
+use super::indexing::take_along;
 use super::matrices::{LOWER, Matrices, UNIT_LOWER, UPPER, UPPER_ON_THE_RIGHT, rows_and_columns};
 use super::{Site, Surrogates};
 use crate::build::Build;
@@ -39,9 +40,19 @@ pub(super) fn lu(site: &Site) -> Option<Value> {
     Some(b.add(b.matmul(l, b.part(inner, Gt)), b.matmul(b.part(inner, Le), u)))
 }
 
+/// The matrix whose plain QR factorization the op gives.
+fn factorized(b: &Builder, qr: Op) -> Value {
+    let a = qr.operand(0);
+    if qr.name() == op::QR {
+        return a;
+    }
+    let order = b.along_columns(qr.result(1), b.full(&a.shape().with_element(qr.result(1).element()), 0.0));
+    take_along(b, a, order, a.rank() - 1)
+}
+
 /// The tangents of the thin `Q`, which is given, and of `R`.
 fn thin_qr(b: &Builder, qr: Op, q: Value) -> (Value, Value) {
-    let (da, (rows, size)) = (qr.operand(0), rows_and_columns(q));
+    let (da, (rows, size)) = (factorized(b, qr), rows_and_columns(q));
     let r = b.part(b.corner(b.freeze(qr.result(0)), size, rows_and_columns(da).1), Le);
     let scaled = b.solve(b.corner(r, size, size), b.corner(da, rows, size), UPPER_ON_THE_RIGHT);
     let projected = b.matmul(b.adjoint(q), scaled);
@@ -56,45 +67,68 @@ fn thin_qr(b: &Builder, qr: Op, q: Value) -> (Value, Value) {
 /// and whose `U` has their scales on its diagonal. That gives their tangents from that of `Q`.
 pub(super) fn qr(site: &Site) -> Surrogates {
     let (b, packed) = (&site.b, site.y(0));
+    let last = site.op.result_count() - 1;
+    let scales = site.y(last);
     let (rows, columns) = rows_and_columns(packed);
     let size = rows.min(columns);
     let reflectors = b.corner(packed, rows, size);
-    let q = b.op(op::HOUSEHOLDER_PRODUCT, &[reflectors, site.y(1)], &[reflectors.ty()], &[], &[]).result(0);
+    let q = b.op(op::HOUSEHOLDER_PRODUCT, &[reflectors, scales], &[reflectors.ty()], &[], &[]).result(0);
     let (dq, dr) = thin_qr(b, site.op, q);
 
     let top = |x: Value| b.corner(x, size, size);
     let v = b.add(b.part(reflectors, Gt), b.identity(&reflectors.shape()));
     let u = b.part(b.solve(top(v), top(b.sub(b.identity(&q.shape()), q)), UNIT_LOWER), Le);
     // A reflector that does nothing, as the last of a square matrix, has a scale of zero.
-    let is_idle = b.and(b.triangle(&u.dims(), Eq), b.eq(b.along_rows(site.y(1), u), b.zeros(u)));
+    let is_idle = b.and(b.triangle(&u.dims(), Eq), b.eq(b.along_rows(scales, u), b.zeros(u)));
     let u = b.select(is_idle, b.like(u, 1.0), u);
     let scaled = b.solve(u, b.neg(dq), UPPER_ON_THE_RIGHT);
     let upper = b.part(b.solve(top(v), top(scaled), UNIT_LOWER), Le);
     let dv = b.corner(b.sub(scaled, b.matmul(v, upper)), rows, columns);
     let d_packed = b.select(b.triangle(&packed.dims(), Le), b.corner(dr, rows, columns), dv);
-    vec![Some(d_packed), site.wants(1).then(|| b.mul(b.diagonal(upper), site.y(1)))]
+    let mut surrogates = vec![Some(d_packed), None, None];
+    surrogates[last] = site.wants(last).then(|| b.mul(b.diagonal(upper), scales));
+    surrogates
 }
 
 pub(super) fn householder_product(site: &Site) -> Option<Value> {
     let (b, packed, scales) = (&site.b, site.op.operand(0), site.op.operand(1));
-    let (rows, columns) = rows_and_columns(packed);
+    let columns = rows_and_columns(packed).1;
     let count = scales.dims()[scales.rank() - 1];
     if let Some(qr) = factorization_behind(site.op).filter(|_| columns == count) {
         return Some(thin_qr(b, qr, site.y(0)).0);
     }
-    // The product itself, as `E - V T V^H E`.
-    let reflectors = b.corner(packed, rows, count);
-    let v = b.add(b.part(reflectors, Gt), b.identity(&reflectors.shape()));
-    let overlaps = b.part(b.matmul(b.adjoint(v), v), Lt);
-    let top = b.adjoint(b.corner(v, columns, count));
+    let v = reflectors(b, packed, count);
+    Some(b.neg(reflected(b, [v, scales], b.adjoint(b.corner(v, columns, count)), false)))
+}
+
+pub(super) fn apply_reflectors(site: &Site) -> Option<Value> {
+    let (b, scales, c) = (&site.b, site.op.operand(1), site.op.operand(2));
+    let v = reflectors(b, site.op.operand(0), scales.dims()[scales.rank() - 1]);
+    Some(b.sub(c, reflected(b, [v, scales], b.matmul(b.adjoint(v), c), site.op.flag("adjoint"))))
+}
+
+fn reflectors(b: &Builder, packed: Value, count: i64) -> Value {
+    let columns = b.corner(packed, rows_and_columns(packed).0, count);
+    b.add(b.part(columns, Gt), b.identity(&columns.shape()))
+}
+
+/// `V T x`, or `V T^H x`, where the product of the reflectors is `I - V T V^H`.
+fn reflected(b: &Builder, [v, scales]: [Value; 2], x: Value, is_adjoint: bool) -> Value {
+    let scaled = |scales: Value, x: Value| b.mul(b.along_rows(scales, x), x);
+    let overlaps = scaled(scales, b.part(b.matmul(b.adjoint(v), v), Lt));
     let unit_upper = TriangularSolve { unit_diagonal: true, ..UPPER };
-    let scaled = |x: Value| b.mul(b.along_rows(scales, x), x);
-    Some(b.neg(b.matmul(v, b.solve(scaled(overlaps), scaled(top), unit_upper))))
+    let inner = if is_adjoint {
+        scaled(b.conj(scales), b.solve(overlaps, x, TriangularSolve { transpose_a: TransposeA::Adjoint, ..unit_upper }))
+    } else {
+        b.solve(overlaps, scaled(scales, x), unit_upper)
+    };
+    b.matmul(v, inner)
 }
 
 /// The `hloc.qr` whose results a product of reflectors takes, perhaps without the columns past the last reflector.
 fn factorization_behind(product: Op) -> Option<Op> {
-    let qr = product.operand(1).made_by(op::QR).filter(|qr| qr.parent_block() == product.parent_block())?;
+    let qr = product.operand(1).defining_op().filter(|qr| matches!(qr.name(), op::QR | op::PIVOTED_QR));
+    let qr = qr.filter(|qr| qr.parent_block() == product.parent_block())?;
     let mut packed = product.operand(0);
     if let Some(Kind::Slice(slice)) = packed.kind()
         && slice.starts.iter().all(|&start| start == 0)
@@ -106,7 +140,7 @@ fn factorization_behind(product: Op) -> Option<Op> {
 }
 
 /// `1 / (values[j] - values[i])` at row `i` and column `j`, and zero on the diagonal.
-fn inverse_gaps(b: &Builder, values: Value, like: Value) -> Value {
+pub(super) fn inverse_gaps(b: &Builder, values: Value, like: Value) -> Value {
     let real = b.full(&like.shape().with_element(values.element()), 0.0);
     let (gaps, identity) =
         (b.sub(b.along_columns(values, real), b.along_rows(values, real)), b.identity(&real.shape()));

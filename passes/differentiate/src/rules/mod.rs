@@ -11,6 +11,7 @@
 //! markers last for one sweep, so an outer derivative sees how the coefficients depend on `x`.
 
 mod bits;
+mod eigenvectors;
 mod elementwise;
 mod factorizations;
 pub mod indexing;
@@ -116,7 +117,9 @@ fn surrogates(site: &Site) -> Result<Surrogates> {
         Kind::Other(op::TRIDIAGONAL_SOLVE) => solves::tridiagonal(site),
         Kind::Other(op::HOUSEHOLDER_PRODUCT) => factorizations::householder_product(site),
         Kind::Other(op::LU) => factorizations::lu(site),
-        Kind::Other(op::QR) => return Ok(factorizations::qr(site)),
+        Kind::Other(op::APPLY_REFLECTORS) => factorizations::apply_reflectors(site),
+        Kind::Other(op::QR | op::PIVOTED_QR) => return Ok(factorizations::qr(site)),
+        Kind::Other(op::EIG) => return Ok(eigenvectors::eig(site)),
         Kind::Other(op::EIGH) => return Ok(factorizations::eigh(site)),
         Kind::Other(op::SVD) => return factorizations::svd(site),
         Kind::Barrier
@@ -125,6 +128,9 @@ fn surrogates(site: &Site) -> Result<Surrogates> {
             return Ok((0..op.operand_count()).map(|index| site.dx(index)).collect());
         }
         Kind::Other(_) if op.dialect() == "chlo" => return expansion(site),
+        Kind::CustomCall { .. } if op.is_python_callback() => {
+            refuse!(op, "this calls back into Python, which compiled code can neither do nor differentiate")
+        }
         Kind::CustomCall { target } => {
             let error = Error::at(op.loc(), format!("the extern '{}' has no derivative", target.escape_debug()));
             return Err(error.note(
