@@ -20,3 +20,7 @@ hloc_pool *hloc_pool_new(int threads);
 void hloc_pool_free(hloc_pool *pool);
 
 #endif
+
+#ifndef HLOC_PYTHON_CALLBACK
+#define HLOC_PYTHON_CALLBACK 2 /* a branch that calls Python was taken, as for an Equinox error; no output is valid */
+#endif
