@@ -1,4 +1,4 @@
-//! Compiles the few C++ calls that LLVM's C API lacks, and records where LLVM is.
+//! Compiles the few C++ calls that LLVM's C API lacks and that Enzyme needs, and records where LLVM is.
 
 use std::env;
 use std::path::PathBuf;
@@ -13,10 +13,16 @@ fn llvm_config(argument: &str) -> String {
 
 fn main() {
     println!("cargo:rerun-if-changed=src/llvm/shim.cpp");
+    println!("cargo:rerun-if-changed=src/tools/enzyme/bridge.cpp");
     println!("cargo:rerun-if-env-changed=MLIR_SYS_220_PREFIX");
     println!("cargo:rustc-env=HLOC_LLVM_BIN={}", llvm_config("--bindir"));
     println!("cargo:rustc-env=HLOC_LLVM_VERSION={}", llvm_config("--version"));
     println!("cargo:rustc-env=HLOC_HOST_TRIPLE={}", env::var("TARGET").expect("cargo sets TARGET"));
+    // Enzyme's library looks for Python's names in the command.
+    match env::var("CARGO_CFG_TARGET_OS").as_deref() {
+        Ok("macos") => println!("cargo:rustc-link-arg-bins=-Wl,-exported_symbol,_Py*,-exported_symbol,__Py*"),
+        _ => println!("cargo:rustc-link-arg-bins=-Wl,--export-dynamic-symbol=Py*,--export-dynamic-symbol=_Py*"),
+    }
     cc::Build::new()
         .cpp(true)
         .std("c++17")
@@ -28,5 +34,6 @@ fn main() {
         .define("NDEBUG", None)
         .include(llvm_config("--includedir"))
         .file("src/llvm/shim.cpp")
+        .file("src/tools/enzyme/bridge.cpp")
         .compile("hloc_llvm_shim");
 }

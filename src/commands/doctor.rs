@@ -51,7 +51,7 @@ fn try_compiler(options: &Options) -> Result<String> {
 
 fn try_enzyme() -> Result<String> {
     let installation = enzyme::self_test().map_err(|problem| anyhow!(problem))?;
-    Ok(format!("{}, in {}", installation.library.display(), installation.python.display()))
+    Ok(installation.library.display().to_string())
 }
 
 fn try_linker(options: &Options) -> Result<String> {

@@ -87,6 +87,7 @@ fn dispatch(command: Command) -> Result<()> {
 }
 
 pub fn main() -> ! {
+    crate::tools::enzyme::serve_if_asked();
     crate::device::worker::serve_if_asked();
     let cli = Cli::parse_from(opt::accept_single_dashes(std::env::args_os().collect()));
     report::start_logging(cli.verbose);

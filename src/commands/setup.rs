@@ -37,7 +37,8 @@ pub struct Args {
 enum Tool {
     /// The engine behind every derivative
     Enzyme,
-    /// A Python for Enzyme to run in, from conda-forge
+    /// Nothing: build scripts for earlier releases ask for it
+    #[value(hide = true)]
     Python,
     /// lld, for shared libraries, from conda-forge
     Linker,
@@ -56,7 +57,10 @@ enum Tool {
 pub fn run(args: Args) -> Result<()> {
     match args.tool {
         Tool::Enzyme => install_enzyme(&args),
-        Tool::Python => install_python(&args),
+        Tool::Python => {
+            println!("hloc needs no Python");
+            Ok(())
+        }
         Tool::Linker => install_linker(&args),
         Tool::Cmake => install_cmake_package(),
         Tool::XlaCpu => install_plugin(&args, Vendor::XlaCpu),
@@ -72,7 +76,7 @@ fn install_enzyme(args: &Args) -> Result<()> {
         wheel::install(include_str!("../../third_party/enzyme/requirements.txt"), &args.from, &folder)?;
     }
     if let Err(problem) = enzyme::self_test() {
-        bail!("{problem}\nEnzyme is in {}; try `hloc setup python`, or add --force", folder.display());
+        bail!("{problem}\nEnzyme is in {}; --force installs it again", folder.display());
     }
     println!("Enzyme {} is ready in {}", enzyme::VERSION, folder.display());
     Ok(())
@@ -86,28 +90,19 @@ fn install_plugin(args: &Args, vendor: Vendor) -> Result<()> {
     Ok(())
 }
 
-fn install_python(args: &Args) -> Result<()> {
-    let python = match enzyme::self_test() {
-        Ok(installation) if !args.force && args.from.is_empty() => installation.python,
-        _ => install_conda_packages(args, "python", &["python=3.12", "pip"], "bin/python3")?,
-    };
-    println!("Enzyme's Python is {}", python.display());
-    Ok(())
-}
-
 fn install_linker(args: &Args) -> Result<()> {
     let lld = match Linker::find(&Machine::new(None, None)?) {
         Ok(Linker::Lld(lld)) if !args.force && args.from.is_empty() && lld.is_file() => lld,
-        _ => install_conda_packages(args, "linker", &["lld=22"], "bin/lld")?,
+        _ => install_lld(args)?,
     };
     println!("the linker is {}", lld.display());
     Ok(())
 }
 
-/// Makes an environment called `name`, and returns the path of its `program`. With `--from`, links to that program.
-fn install_conda_packages(args: &Args, name: &str, packages: &[&str], program: &str) -> Result<PathBuf> {
-    let prefix = tools::home().join(name);
-    let program = prefix.join(program);
+/// Returns the path of lld, in a conda environment of its own. With `--from`, that is a link to the given program.
+fn install_lld(args: &Args) -> Result<PathBuf> {
+    let prefix = tools::home().join("linker");
+    let program = prefix.join("bin/lld");
     ensure!(args.from.len() < 2, usage("--from takes the one program to use"));
     if let Some(given) = args.from.first() {
         ensure!(given.is_file(), "{} is not a program", given.display());
@@ -120,10 +115,10 @@ fn install_conda_packages(args: &Args, name: &str, packages: &[&str], program: &
         let mut command = Command::new(manager.context(advice)?);
         let _ = fs::remove_dir_all(&prefix);
         command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-        let status = tools::die_with_parent(command.arg(&prefix).args(packages)).stdin(Stdio::null()).status()?;
+        let status = tools::die_with_parent(command.arg(&prefix).arg("lld=22")).stdin(Stdio::null()).status()?;
         if !status.success() {
             let _ = fs::remove_dir_all(&prefix);
-            bail!("installing {} failed", packages.join(" and "));
+            bail!("installing lld failed");
         }
     }
     Ok(program)

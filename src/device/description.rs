@@ -68,7 +68,7 @@ impl Description {
         host: &Machine,
     ) -> Result<Self> {
         let (name, version) = (library.name.clone(), library.version.map(str::to_owned));
-        let plugin = Identity { name, version, fingerprint: Some(library.fingerprint()?) };
+        let plugin = Identity { name, version, fingerprint: Some(crate::tools::fingerprint(&library.path)?) };
         let machine = (device.vendor == Vendor::XlaCpu).then(|| host.clone());
         Ok(Self::new(bytes, plugin, device.to_string(), machine, program.entry, program.layout))
     }

@@ -106,7 +106,7 @@ impl Stored {
         if let Some(made_by) = &description.plugin.fingerprint {
             // XLA loads the executables of its other versions too, and then computes garbage.
             ensure!(
-                *made_by == library.fingerprint()?,
+                *made_by == crate::tools::fingerprint(&library.path)?,
                 "the executable was made by {}, and {} is another version; compile it again, or name that plugin with --plugin",
                 description.plugin,
                 library.path.display()

@@ -1,11 +1,8 @@
 //! Vendors' plugins on this machine: installing them, finding them, and telling their versions apart.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use sha2::{Digest, Sha256};
+use anyhow::{Result, ensure};
 
 use super::Vendor;
 use crate::tools::{self, wheel};
@@ -82,22 +79,5 @@ impl Library {
             name: package.into(),
             version: Some(version),
         })
-    }
-
-    /// A hash of the library's length and its two ends, which hold its build ID and the place of every section.
-    /// The whole is hundreds of megabytes.
-    pub fn fingerprint(&self) -> Result<String> {
-        const END_BYTES: u64 = 1 << 16;
-        let hash = || {
-            let mut file = File::open(&self.path)?;
-            let length = file.metadata()?.len();
-            let mut hasher = Sha256::new().chain_update(length.to_le_bytes());
-            for start in [0, length.saturating_sub(END_BYTES)] {
-                file.seek(SeekFrom::Start(start))?;
-                io::copy(&mut (&file).take(END_BYTES), &mut hasher)?;
-            }
-            io::Result::Ok(format!("{:x}", hasher.finalize()))
-        };
-        hash().with_context(|| format!("cannot read {}", self.path.display()))
     }
 }

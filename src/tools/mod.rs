@@ -1,8 +1,11 @@
 //! Outside programs: finding them, running them, and leaving nothing of them behind.
 
+pub mod enzyme;
+mod index;
 pub mod linker;
 pub mod wheel;
 
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -10,6 +13,24 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 pub use hloc_differentiate::enzyme::home;
+use sha2::{Digest, Sha256};
+
+/// A hash of a library's length and its two ends, which hold its build ID and the place of every section.
+/// The whole is hundreds of megabytes.
+pub fn fingerprint(library: &Path) -> Result<String> {
+    const END_BYTES: u64 = 1 << 16;
+    let hash = || {
+        let mut file = fs::File::open(library)?;
+        let length = file.metadata()?.len();
+        let mut hasher = Sha256::new().chain_update(length.to_le_bytes());
+        for start in [0, length.saturating_sub(END_BYTES)] {
+            file.seek(SeekFrom::Start(start))?;
+            io::copy(&mut (&file).take(END_BYTES), &mut hasher)?;
+        }
+        io::Result::Ok(format!("{:x}", hasher.finalize()))
+    };
+    hash().with_context(|| format!("cannot read {}", library.display()))
+}
 
 pub fn on_path(name: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())

@@ -1,14 +1,14 @@
-//! Installs pinned Python wheels as plain folders. pip downloads them, so the user's mirror and proxy settings apply.
+//! Installs pinned Python wheels as plain folders, without Python.
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
-use super::{Workspace, die_with_parent, on_path, run};
+use super::Workspace;
+use super::index::Index;
 
 /// Unpacks the wheels that `requirements` pins into `folder`, which appears whole or not at all.
 ///
@@ -17,9 +17,15 @@ pub fn install(requirements: &str, files: &[PathBuf], folder: &Path) -> Result<(
     let parent = folder.parent().context("the folder has no parent")?;
     fs::create_dir_all(parent).with_context(|| format!("cannot make {}", parent.display()))?;
     let workspace = Workspace::inside(parent)?;
-    let wheels = if files.is_empty() { download(requirements, workspace.path())? } else { files.to_vec() };
-    let pinned = requirements.lines().filter(|line| !line.starts_with('#') && line.contains("==")).count();
-    ensure!(wheels.len() == pinned, "{pinned} wheels are needed, but {} were given", wheels.len());
+    let pins = pins(requirements);
+    let mut wheels = files.to_vec();
+    if files.is_empty() {
+        let index = Index::configured();
+        for (package, hashes) in &pins {
+            wheels.push(index.download(package, hashes, workspace.path())?);
+        }
+    }
+    ensure!(wheels.len() == pins.len(), "{} wheels are needed, but {} were given", pins.len(), wheels.len());
     let unpacked = workspace.path().join("unpacked");
     for wheel in wheels {
         eprintln!("unpacking {}", wheel.file_name().unwrap_or_default().display());
@@ -31,20 +37,17 @@ pub fn install(requirements: &str, files: &[PathBuf], folder: &Path) -> Result<(
     Ok(())
 }
 
-fn download(requirements: &str, workspace: &Path) -> Result<Vec<PathBuf>> {
-    let (list, downloads) = (workspace.join("requirements.txt"), workspace.join("downloads"));
-    fs::write(&list, requirements)?;
-    let has_pip = |python: &PathBuf| run(Command::new(python).args(["-m", "pip", "--version"]), "pip").is_ok();
-    let python = ["python3", "python", "python3.12", "python3.11"].into_iter().filter_map(on_path).find(has_pip);
-    let mut pip = Command::new(python.context("downloading needs a Python with pip; or give the wheel with --from")?);
-    pip.args(["-m", "pip", "download", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:"]);
-    pip.args(["--require-hashes", "--requirement"]).arg(list).arg("--dest").arg(&downloads);
-    // A wheel is chosen by the Python that it declares, whichever one runs pip.
-    let version = requirements.lines().find_map(|line| line.strip_prefix("# python-version:"));
-    pip.args(["--python-version", version.unwrap_or("3.12").trim()]);
-    let status = die_with_parent(&mut pip).stdin(Stdio::null()).stdout(io::stderr()).status()?;
-    ensure!(status.success(), "pip could not download it; with no network, give the wheel with --from");
-    fs::read_dir(downloads)?.map(|entry| Ok(entry?.path())).collect()
+/// Each package with the hashes of its wheels.
+fn pins(requirements: &str) -> Vec<(&str, Vec<&str>)> {
+    let mut pins: Vec<(&str, Vec<&str>)> = Vec::new();
+    for word in requirements.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace) {
+        if let Some((package, _)) = word.split_once("==") {
+            pins.push((package, Vec::new()));
+        } else if let Some((_, hashes)) = pins.last_mut() {
+            hashes.extend(word.strip_prefix("--hash=sha256:"));
+        }
+    }
+    pins
 }
 
 fn unpack(wheel: &Path, requirements: &str, folder: &Path) -> Result<()> {

@@ -7,8 +7,8 @@
 // RUN: not env HLOC_ENZYME=absent.so hloc compile sine.mlir --grad 0 -o out.o 2>&1 | FileCheck %s --check-prefix=MISSING
 // RUN: not env HLOC_ENZYME=sine.mlir hloc compile sine.mlir --grad 0 -o out.o 2>&1 | FileCheck %s --check-prefix=BROKEN
 // RUN: chmod +x crash hang
-// RUN: not env HLOC_PYTHON=%t/crash hloc compile sine.mlir --grad 0 -o out.o 2>&1 | FileCheck %s --check-prefix=CRASH
-// RUN: not env HLOC_PYTHON=%t/hang HLOC_ENZYME_TIMEOUT=1 hloc compile sine.mlir --grad 0 -o out.o 2>&1 | FileCheck %s --check-prefix=HANG
+// RUN: not env HLOC_WORKER=%t/crash hloc compile sine.mlir --grad 0 -o out.o 2>&1 | FileCheck %s --check-prefix=CRASH
+// RUN: not env HLOC_WORKER=%t/hang HLOC_ENZYME_TIMEOUT=1 hloc compile sine.mlir --grad 0 -o out.o 2>&1 | FileCheck %s --check-prefix=HANG
 // RUN: not test -e out.o
 
 // What the chosen argument does not reach needs no derivative, and a program without one needs no Enzyme.
@@ -25,6 +25,7 @@
 // MISSING: error: derivatives need Enzyme, which is not at absent.so
 // MISSING: hloc setup enzyme
 // BROKEN:  error: Enzyme failed
+// BROKEN:  sine.mlir is not the pinned library
 // CRASH:   sine.mlir:2:8: error: Enzyme crashed (signal: 9
 // CRASH:   note: assertion failed
 // HANG:    error: Enzyme gave no answer in 1 s

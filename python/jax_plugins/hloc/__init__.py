@@ -28,7 +28,7 @@ def initialize() -> None:
 
     # hloc generates its own code for the LAPACK calls that JAX writes for the CPU.
     rules = mlir._platform_specific_lowerings
-    factorisations = (linalg.eigh_p, linalg.svd_p, linalg.lu_p, linalg.geqrf_p, linalg.householder_product_p)
-    for primitive in (*factorisations, linalg.cholesky_p, linalg.tridiagonal_solve_p):
-        rules[PLATFORM][primitive] = rules["cpu"][primitive]
+    for primitive, rule in rules["cpu"].items():
+        if any(primitive is member for member in vars(linalg).values()):
+            rules[PLATFORM][primitive] = rule
     mlir._platforms_with_donation.append(PLATFORM)

@@ -1,15 +1,21 @@
-//! Where Enzyme and a Python that can load it are.
+//! Where Enzyme and the command that runs it are.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 /// The version of the `enzyme-ad` wheel that the allow-list is tested against.
 pub const VERSION: &str = "0.0.16";
 
+/// The hidden subcommand of `hloc` that holds Enzyme.
+pub const WORKER: &str = "enzyme-worker";
+
+static COMMAND: OnceLock<PathBuf> = OnceLock::new();
+
 #[derive(Clone, Debug)]
 pub struct Installation {
     pub library: PathBuf,
-    pub python: PathBuf,
+    pub command: PathBuf,
 }
 
 fn path_from(variable: &str) -> Option<PathBuf> {
@@ -30,17 +36,11 @@ pub fn locate() -> Result<Installation, String> {
         let place = library.display();
         return Err(format!("derivatives need Enzyme, which is not at {place}\ninstall it with `hloc setup enzyme`"));
     }
-    let python = path_from("HLOC_PYTHON").or_else(find_python).ok_or_else(|| {
-        "Enzyme needs Python 3.11 or later, and none was found\ninstall one, or name it in HLOC_PYTHON".to_owned()
-    })?;
-    Ok(Installation { library, python })
+    let command = path_from("HLOC_WORKER").or_else(|| COMMAND.get().cloned()).unwrap_or_else(|| "hloc".into());
+    Ok(Installation { library, command })
 }
 
-/// `/usr/bin` comes before `PATH`, where a version manager's shim can take longer to start than Enzyme takes to run.
-fn find_python() -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders: Vec<PathBuf> = [Path::new("/usr/bin").to_owned()].into_iter().chain(env::split_paths(&path)).collect();
-    let names = ["python3.11", "python3.12", "python3"];
-    let candidates = names.into_iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name)));
-    [home().join("python/bin/python3")].into_iter().chain(candidates).find(|candidate| candidate.is_file())
+/// Says where `hloc` is, since this process may be a host of the PJRT plugin. Otherwise `PATH` is searched.
+pub fn use_command(hloc: PathBuf) {
+    COMMAND.get_or_init(|| hloc);
 }

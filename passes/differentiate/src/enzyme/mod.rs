@@ -13,7 +13,7 @@ pub(crate) use answer::Answer;
 use hloc_dialects::ir::{Loc, Op};
 use hloc_dialects::read::read_text;
 use hloc_dialects::{Error, Result, op};
-pub use install::{Installation, VERSION, home, locate};
+pub use install::{Installation, VERSION, WORKER, home, locate, use_command};
 use process::Process;
 use request::Question;
 

@@ -1,4 +1,4 @@
-//! The child process that holds Enzyme. `child.py` is its other end, and describes the protocol.
+//! The child process that holds Enzyme. `src/tools/enzyme` is its other end, and describes the protocol.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::Duration;
 
-use super::Installation;
+use super::{Installation, WORKER};
 
 const DEFAULT_SECONDS: u64 = 120;
 
@@ -28,10 +28,10 @@ impl Process {
     pub fn start(installation: &Installation, pipeline: &str) -> Result<Self, String> {
         let chosen = std::env::var("HLOC_ENZYME_TIMEOUT").ok().and_then(|text| text.parse::<u16>().ok());
         let seconds = chosen.map_or(DEFAULT_SECONDS, u64::from);
-        let failed = |error| format!("cannot start {} to run Enzyme: {error}", installation.python.display());
+        let failed = |error| format!("cannot start {} to run Enzyme: {error}", installation.command.display());
         let (output, child_output) = std::io::pipe().map_err(failed)?;
-        let mut child = Command::new(&installation.python)
-            .args(["-I", "-S", "-c", include_str!("child.py")])
+        let mut child = Command::new(&installation.command)
+            .arg(WORKER)
             .arg(&installation.library)
             .args([pipeline, &(seconds + 5).to_string()])
             .stdin(Stdio::piped())
