@@ -120,6 +120,10 @@ keys! {
     SPARSE "hloc.sparse": Vec<Attr>, on MODULE;
     /// `--checkpoint`.
     CHECKPOINT "gradient.checkpoint": (), on MODULE;
+    /// `--quantize`: the form that large constant weights are given.
+    QUANTIZE "hloc.quantize": String, on MODULE;
+    /// Each constant that `--quantize` replaced: its `original`, and the `bytes` that it now takes.
+    QUANTIZED "hloc.quantized": Vec<Attr>, on MODULE;
     /// `--allow-extern`: the C functions that custom calls may name.
     EXTERNS "hloc.externs": Vec<String>, on MODULE;
     /// The machine that code is generated for. Missing fields are those of `x86-64-v3` with one thread.

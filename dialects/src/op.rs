@@ -195,6 +195,8 @@ table! {
     REAL_FFT "hloc.fft" Pure until Core, 1..=MANY => 1..=2;
     /// A dot or a convolution as a loop nest over strided buffers. Its region is the epilogue.
     CONTRACT "hloc.contract" Nesting until Core, 2..=MANY => 1..=MANY;
+    /// A contraction that decodes its weights in registers. Its regions are the epilogue and the decoding.
+    NARROW_CONTRACT "hloc.narrow_contract" Nesting until Core, 2..=MANY => 1..=MANY;
     /// Copies a contraction's right operand into panels: `[outer..., panel, depth..., column in the panel]`.
     PACK "hloc.pack" Nesting until Core, 1..=1 => 1..=1;
     /// Multiplies small tiles by constant `matrices` from the left and the right.

@@ -12,6 +12,7 @@ mod literal;
 mod loc;
 mod op;
 mod printer;
+mod quantized;
 mod types;
 mod value;
 
@@ -23,6 +24,7 @@ pub use literal::Literal;
 pub use loc::Loc;
 pub use op::{Mapping, Op, PrintOptions};
 pub use printer::{PrettyForm, Printer, set_pretty_form};
+pub use quantized::Quantized;
 pub use types::{DYNAMIC, Shape, Type};
 pub use value::{Use, Value};
 

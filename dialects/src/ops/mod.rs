@@ -18,6 +18,7 @@ mod kernel;
 mod kind;
 mod loop_root;
 mod matrices;
+pub mod narrow;
 mod record;
 mod shaping;
 

@@ -4,6 +4,7 @@ use super::{Verdict, require};
 use crate::ir::Op;
 use crate::op::Internal;
 use crate::ops::contraction::{Contraction, Schedule};
+use crate::ops::narrow::Plan;
 use crate::ops::types_of;
 use crate::{keys, op};
 
@@ -45,6 +46,13 @@ pub fn verify(op: Op, definition: &Internal) -> Verdict {
         op::CONTRACT | op::PACK | op::TRANSFORM => {
             require!(Contraction::of(op).is_some(), "needs 'sizes', 'depth', 'strides' and 'offsets' that agree");
             require!(op.attr("schedule").is_some() == Schedule::of(op).is_some(), "has a malformed 'schedule'");
+        }
+        op::NARROW_CONTRACT => {
+            let fits = |(nest, plan): (Contraction, Plan)| {
+                plan.row_axes + plan.column_axes <= nest.axes.len() && plan.group_axes <= nest.depth.len()
+            };
+            require!(Contraction::of(op).zip(Plan::of(op)).is_some_and(fits), "needs strides and a 'plan' that agree");
+            require!(op.blocks().len() == 2, "needs an epilogue and a region that decodes");
         }
         op::LAUNCH => {
             require!(op.attr("callee").and_then(|callee| callee.as_symbol()).is_some(), "needs a 'callee'");
