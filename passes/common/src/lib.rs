@@ -14,3 +14,4 @@ pub mod ranges;
 pub mod regions;
 pub mod rewrite;
 pub mod split;
+pub mod updates;

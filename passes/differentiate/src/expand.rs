@@ -4,6 +4,7 @@
 //! then takes the op's place. A module without derivatives never starts Enzyme.
 
 use hloc_common::inline::{callee, functions_by_name, remove_dead_functions};
+use hloc_common::updates::selects_in_place;
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::op::STOP;
 use hloc_dialects::ops::gradient::{Derivative, DerivativeOp, JVP_RULE, Method, VJP_RULE};
@@ -190,6 +191,9 @@ impl Engine {
         rewrites::align_magnitudes(scope.holder);
         library::smooth_zeros(scope.holder);
         tidy(scope.block);
+        if selects_in_place(scope.holder) {
+            tidy(scope.block);
+        }
         rewrites::align_kinks(scope.holder);
         library::smooth_xlogy(scope.holder);
         control::prepare_loops(scope.holder);

@@ -15,6 +15,7 @@ mod regions;
 mod scans;
 mod simplify;
 mod small_dots;
+mod sparse_sums;
 mod tiles;
 
 use hloc_dialects::pass::{Pass, pass};
@@ -24,6 +25,7 @@ const SIMPLIFY: Pass = pass("simplify", "Fold, merge and delete ops, and tidy lo
 /// The `optimize` stage, in order. Under `-O0` each pass does only what code generation needs.
 pub const OPTIMIZE: &[Pass] = &[
     SIMPLIFY,
+    pass("add-in-place", "In loops, add a term only where it is not zero", sparse_sums::add_in_place),
     dense::BLOCK_CHAINS,
     dense::APPLY_WINOGRAD,
     pass("form-scan-kernels", "Give each running sum a kernel", scans::form_scan_kernels),

@@ -130,11 +130,15 @@ fn extremum<'a>(is_max: bool, x: Number<'a>, y: Number<'a>) -> Number<'a> {
     }
     // The two orders differ only for zeros and NaN, and or-ing keeps both a minus sign and a NaN.
     let (first, second) = (pick(x, y).bits(), pick(y, x).bits());
-    if is_max {
-        x.is_unordered_with(y).select(x + y, (first & second).bitcast(x.element))
-    } else {
-        (first | second).bitcast(x.element)
-    }
+    let exact = || {
+        if is_max {
+            x.is_unordered_with(y).select(x + y, (first & second).bitcast(x.element))
+        } else {
+            (first | second).bitcast(x.element)
+        }
+    };
+    // Scalar code waits for its results, but not for a branch that the processor predicts.
+    if x.is_vector() { exact() } else { first.ne(second).rarely(pick(x, y), exact) }
 }
 
 /// A signed integer that orders floats as IEEE's `totalOrder` does. Applied to its own result, it gives the bits back.

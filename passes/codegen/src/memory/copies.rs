@@ -14,14 +14,36 @@ use super::{is_owned, last_reads, occupants, reads, ties};
 
 /// A smaller carry is cheaper to copy than to double the loop for.
 const ALTERNATED_BYTES: i64 = 2048;
+const REGISTER_BYTES: i64 = 256;
 
 pub fn insert_copies(module: Op) -> Result<()> {
     let main = hloc_common::rewrite::entry(module)?;
+    main.walk().into_iter().filter(|op| op.name() == op::WHILE).for_each(isolate_small_carries);
     separate(main.body());
     let wasteful: Vec<Op> = main.walk().into_iter().filter(|&op| copies_large_carry(op)).collect();
     wasteful.into_iter().rev().for_each(double_body);
     separate(main.body());
     Ok(())
+}
+
+/// LLVM keeps a carry in registers only if its buffer is no output, and is seen by no kernel that stays a call.
+fn isolate_small_carries(op: Op) {
+    let is_inlined = |op: Op| op.name() != op::LAUNCH || op.attr("inlined").is_some();
+    let keeps_private = |user: Op| user.name() != op::FUNCTION_RETURN && user.name() != op::RESHAPE && is_inlined(user);
+    let copy = |b: Builder, x: Value| b.op(op::COPY, &[x], &[x.ty()], &[], &[]);
+    if !op.walk().into_iter().any(|inner| inner.name() == op::LAUNCH && is_inlined(inner)) {
+        return;
+    }
+    for result in op.results().into_iter().filter(|result| result.shape().bytes() <= REGISTER_BYTES) {
+        let init = op.operand(result.index());
+        if !init.base().defining_op().is_none_or(is_inlined) || !init.uses().iter().all(|at| keeps_private(at.op)) {
+            op.set_operand(result.index(), copy(Builder::before(op), init).result(0));
+        }
+        if !result.uses().iter().all(|at| keeps_private(at.op)) {
+            let apart = copy(Builder::after(op), result);
+            result.replace_uses_if(apart.result(0), |at| at.op != apart);
+        }
+    }
 }
 
 fn separate(block: Block) {

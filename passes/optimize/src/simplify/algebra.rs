@@ -1,5 +1,6 @@
 //! Identities of elementwise ops and reductions. `x + 0` stays for floats, since it turns -0 into 0.
 
+use hloc_common::updates::select_in_place;
 use hloc_dialects::ir::{Op, Shape, Value};
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp, squeezed};
 
@@ -11,7 +12,7 @@ pub fn rewrite(b: &Builder, op: Op, kind: &Kind, shape: &Shape) -> Option<Value>
         Kind::Binary(binary) => self::binary(b, binary, x[0], x[1])
             .or_else(|| binary.is_commutative().then(|| self::binary(b, binary, x[1], x[0]))?),
         Kind::Unary(unary @ (UnaryOp::Neg | UnaryOp::Not)) => undone(x[0], unary),
-        Kind::Select => select(b, x[0], x[1], x[2]),
+        Kind::Select => select(b, x[0], x[1], x[2]).or_else(|| select_in_place(b, op)),
         Kind::Convert | Kind::BitcastConvert if x[0].element() == shape.element => Some(x[0]),
         Kind::Reduce { ref axes } => return reduce(b, op, axes, shape),
         _ => None,
