@@ -1,4 +1,4 @@
-//! From a file's bytes to a verified module. MHLO, VHLO and old spellings end here.
+//! From a file's bytes to a verified module. MHLO, VHLO, Enzyme's ops and old spellings end here.
 //!
 //! An op that hloc does not know is kept, and the function around it is not verified: it may never be called.
 //! [`keep_reachable`] refuses it if it is.
@@ -6,11 +6,13 @@
 mod bytecode;
 pub mod draft;
 mod encoding;
+mod enzyme;
 mod reachable;
 mod text;
 
 pub use bytecode::{NEWEST_VERSION, OLDEST_VERSION};
 pub use encoding::decode as decode_text;
+pub use enzyme::STRONG_ZERO;
 pub use reachable::{callees, check_growth, keep_reachable, reachable, unknown_op};
 
 use crate::error::Position;
@@ -47,6 +49,7 @@ fn finish(module: Op) -> Result<Op> {
         Op::new("func.return", last.loc(), &last.operands(), &[], &[], &[]).move_before(last);
         last.erase();
     }
+    enzyme::rewrite(module)?;
     verify::module(module)?;
     Ok(module)
 }

@@ -5,6 +5,7 @@ use super::{Parsed, Parser};
 use crate::ir::{Attr, Element, Op, Region, Type};
 use crate::op;
 use crate::read::draft::Draft;
+use crate::read::enzyme;
 
 impl<'a> Parser<'a> {
     /// Whether `draft` is such an op.
@@ -18,11 +19,20 @@ impl<'a> Parser<'a> {
                 draft.regions = vec![self.region(Some(&[]))?];
             }
             "func.func" => self.function(draft)?,
-            "func.call" => {
-                draft.set("callee", Attr::symbol(&self.text.symbol()?));
+            "func.call" | enzyme::AUTODIFF | enzyme::FWDDIFF | enzyme::BATCH => {
+                let attribute = if draft.name == op::CALL { "callee" } else { "fn" };
+                draft.set(attribute, Attr::symbol(&self.text.symbol()?));
                 let operands = self.parenthesized(Self::operand)?;
+                if self.text.eat("<") {
+                    draft.attributes.extend(self.optional_fields()?);
+                    self.text.expect(">")?;
+                }
                 draft.attributes.extend(self.optional_fields()?);
                 self.functional_type(draft, &operands)?;
+            }
+            enzyme::IGNORE_DERIVATIVES => {
+                self.terminator(draft)?;
+                draft.results = self.arrow_types()?;
             }
             "func.return" | "scf.yield" | "shape.assuming_yield" => self.terminator(draft)?,
             "arith.constant" => {

@@ -6,6 +6,7 @@
 use hloc_dialects::ir::{Mapping, Op, Value};
 use hloc_dialects::op;
 use hloc_dialects::ops::{Builder, types_of};
+use hloc_dialects::read::STRONG_ZERO;
 use rustc_hash::FxHashSet;
 
 use super::polish::polished;
@@ -67,12 +68,15 @@ impl Answer {
                 answer.waiting.push(op);
             }
         }
+        if question.ops[0].root().attr(STRONG_ZERO).is_some() {
+            answer.strong = answer.covered.clone();
+        }
         answer.originals = question.ops;
         Ok(answer)
     }
 
     pub fn keep_zeros_through(&mut self, ops: &FxHashSet<Op>) {
-        self.strong = self.originals.iter().copied().filter(|op| ops.contains(op)).collect();
+        self.strong.extend(self.originals.iter().filter(|op| ops.contains(op)));
     }
 
     pub fn covers(&self, op: Op) -> bool {
