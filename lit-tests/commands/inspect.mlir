@@ -67,7 +67,7 @@ func.func @refused(%x: !M) -> !M {
   %1 = vendor.blur %0 : !M
   %2 = vendor.blur %1 : !M
   // REFUSED: :[[@LINE+1]]:8: error: stablehlo.all_gather is a collective
-  %3 = "stablehlo.all_gather"(%2) {all_gather_dim = 0, replica_groups = dense<0> : tensor<1x1xi64>} : (!M) -> !M
+  %3 = "stablehlo.all_gather"(%2) {all_gather_dim = 0, replica_groups = dense<[[0], [1]]> : tensor<2x1xi64>} : (!M) -> !M
   // REFUSED: :[[@LINE+1]]:8: error: unknown custom call @sharpen
   %4 = stablehlo.custom_call @sharpen(%3) : (!M) -> !M
   return %4 : !M

@@ -60,6 +60,7 @@ pub fn call_names() -> impl Iterator<Item = String> {
         "mhlo.topk",
         "ApproxTopK",
         "AllocateBuffer",
+        "dce_sink",
         "cpu_csr_sparse_dense_ffi",
         "cpu_lgamma_ffi",
         "cpu_digamma_ffi",
@@ -72,7 +73,7 @@ pub fn is_known(target: &str) -> bool {
     MARKERS.contains(&target)
         || CHECKS.contains(&target)
         || function_name(target).is_some()
-        || ["ApproxTopK", "AllocateBuffer"].contains(&target)
+        || ["ApproxTopK", "AllocateBuffer", "dce_sink"].contains(&target)
 }
 
 pub fn expand_custom_calls(module: Op) -> Result<()> {
@@ -109,7 +110,7 @@ fn on_one_device(b: &Builder, op: Op) -> Replacement {
             }
             Ok(Some(op.operands()))
         }
-        _ => Ok(None),
+        _ => Ok(crate::collectives::alone(b, op)),
     }
 }
 
@@ -120,6 +121,8 @@ fn expand(b: &Builder, op: Op) -> Replacement {
         "ApproxTopK" => approximate_top_k(b, op),
         "cpu_csr_sparse_dense_ffi" => sparse_product(b, op),
         "AllocateBuffer" if results.len() == 1 => return one(b.full(&op.result(0).shape(), 0.0)),
+        // It only keeps XLA from dropping a value that nothing reads.
+        "dce_sink" => results.is_empty().then(Vec::new),
         _ if CHECKS.contains(&target) => {
             (operands.len() == 2 && operands[0].ty() == operands[1].ty() && results.is_empty())
                 .then(|| b.op(target, &operands, &[], &[], &[]).results())

@@ -3,6 +3,7 @@
 //! Internal to hloc: this API changes without notice.
 
 mod arguments;
+mod collectives;
 mod composites;
 mod custom_calls;
 pub mod entry;

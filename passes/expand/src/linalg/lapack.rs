@@ -59,6 +59,7 @@ const XLA_CALLS: &[(&str, Rewrite)] = &[
     ("ProductOfElementaryHouseholderReflectors", orgqr),
     ("Eigh", syevd),
     ("LuDecomposition", lu_decomposition),
+    ("tridiagonal_solve_perturbed_ffi", perturbed_tridiagonal_solve),
     ("cu_lu_pivots_to_permutation", pivots_to_permutation),
     ("hip_lu_pivots_to_permutation", pivots_to_permutation),
 ];
@@ -327,10 +328,18 @@ fn gesdd(call: &Call) -> Result<Vec<Value>> {
     Ok(vec![a, results[0], results[1], results[2], call.info(b.is_nan(results[0]))])
 }
 
-fn gtsv(call: &Call) -> Result<Vec<Value>> {
-    let (b, (right, shape)) = (&call.b, call.matrix(3)?);
+fn bands(call: &Call) -> Result<[Value; 3]> {
+    let shape = call.matrix(3)?.1;
     let band = shape.each(&[shape.rows], shape.element);
-    let bands = [call.array(0, &band)?, call.array(1, &band)?, call.array(2, &band)?];
+    Ok([call.array(0, &band)?, call.array(1, &band)?, call.array(2, &band)?])
+}
+
+fn perturbed_tridiagonal_solve(call: &Call) -> Result<Vec<Value>> {
+    Ok(vec![super::portable::perturbed_tridiagonal_solve(&call.b, bands(call)?, call.matrix(3)?.0)])
+}
+
+fn gtsv(call: &Call) -> Result<Vec<Value>> {
+    let (b, (right, shape), bands) = (&call.b, call.matrix(3)?, bands(call)?);
     let x = call.factorise(op::TRIDIAGONAL_SOLVE, &[&bands[..], &[right]].concat(), &[right.shape()])[0];
     let has_entries = b.scalar(Element::I1, f64::from(shape.rows * shape.columns > 0));
     let singular = b.reduce_with(BinaryOp::And, b.is_nan(x), has_entries, &[x.rank() - 2, x.rank() - 1]);

@@ -62,7 +62,7 @@ fn expand(b: &Builder, op: Op) -> Vec<Value> {
             let [values, u, vt] = jacobi::svd(matrix(0), is_full);
             vec![values.vectors(), u.value, vt.value]
         }
-        _ => vec![tridiagonal_solve([0, 1, 2].map(column), matrix(3)).value],
+        _ => vec![tridiagonal_solve([0, 1, 2].map(column), matrix(3), false).value],
     }
 }
 
@@ -131,8 +131,30 @@ fn householder_product(packed: Tensor, taus: Tensor, columns: i64) -> Tensor {
     })[0]
 }
 
+/// A finite answer even for a singular matrix, as inverse iteration needs.
+pub(super) fn perturbed_tridiagonal_solve(b: &Builder, bands: [Value; 3], right: Value) -> Value {
+    if right.shape().count() == 0 {
+        return right;
+    }
+    let working = |x: Value| b.convert(x, working_element(x.element()));
+    let x = tridiagonal_solve(bands.map(|band| Tensor::column(b, working(band))), Tensor::new(b, working(right)), true);
+    b.convert(x.value, right.element())
+}
+
+/// Moves `pivot` away from zero, by a rounding error of `scale`, if dividing `row` by it would overflow.
+fn perturbed(pivot: Tensor, row: Tensor, scale: Tensor) -> Tensor {
+    let (epsilon, tiny) = match scale.value.element() {
+        Element::F64 => (f64::EPSILON, f64::MIN_POSITIVE),
+        _ => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+    };
+    let least =
+        row.abs().fold(BinaryOp::Max, Columns).binary(BinaryOp::Max, scale.constant(1.0)) * scale.constant(tiny);
+    let step = (scale * scale.constant(epsilon)).binary(BinaryOp::Max, least);
+    pivot.abs().is(Lt, least).select(pivot + pivot.real().is(Lt, scale.constant(0.0)).select(-step, step), pivot)
+}
+
 /// Elimination with partial pivoting. Each row of the system is three entries from its diagonal on, then its right side.
-fn tridiagonal_solve([below, main, above]: [Tensor; 3], right: Tensor) -> Tensor {
+fn tridiagonal_solve([below, main, above]: [Tensor; 3], right: Tensor, perturbs: bool) -> Tensor {
     let (n, width) = (right.size(Rows), 3 + right.size(Columns));
     let above = Tensor::join(&[above.slice(Rows, 0, n - 1), above.constant(0.0)], Rows);
     let system = Tensor::join(&[below, main, above, right], Columns);
@@ -144,16 +166,18 @@ fn tridiagonal_solve([below, main, above]: [Tensor; 3], right: Tensor) -> Tensor
         let next = system.line(Rows, this.b.add(step, this.b.index(1)));
         let swap = lead(this).norm1().is(Lt, lead(next).norm1());
         let (pivot, other) = (swap.select(next, this), swap.select(this, next));
-        [system.with_line(Rows, step, pivot), advance(other - lead(other) / lead(pivot) * pivot)]
+        [system.with_line(Rows, step, pivot), advance(other - lead(other) / lead(pivot).one_if_zero() * pivot)]
     });
     let upper = upper.with_line(Rows, upper.b.index(n - 1), last);
+    let scale =
+        perturbs.then(|| upper.slice(Columns, 0, 3).abs().fold(BinaryOp::Max, Rows).fold(BinaryOp::Max, Columns));
     let zero = right.filled(1, width - 3, 0.0);
     let [x, ..] = repeat(n, [right, zero, zero], |trip, [x, next, after]| {
         let step = x.b.sub(x.b.index(n - 1), trip);
         let row = x.with(upper.value).line(Rows, step);
-        let here = (row.slice(Columns, 3, width) - row.slice(Columns, 1, 2) * next - row.slice(Columns, 2, 3) * after)
-            / lead(row);
+        let rest = row.slice(Columns, 3, width) - row.slice(Columns, 1, 2) * next - row.slice(Columns, 2, 3) * after;
+        let here = rest / scale.map_or(lead(row), |scale| perturbed(lead(row), rest, x.with(scale.value)));
         [x.with_line(Rows, step, here), here, next]
     });
-    lead(upper).is_zero().fold(BinaryOp::Or, Rows).select(x.constant(f64::NAN), x)
+    if perturbs { x } else { lead(upper).is_zero().fold(BinaryOp::Or, Rows).select(x.constant(f64::NAN), x) }
 }
