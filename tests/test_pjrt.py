@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from command import HLOC, ROOT
+from command import HLOC, ROOT, llvm
 from running import HOME, PLUGIN, assert_close, command, refusal, results, succeed
 
 ENERGY = ROOT / "examples/pjrt/energy.mlir"
@@ -100,6 +101,12 @@ def test_own_plugin_through_xlas_header(tmp_path: Path) -> None:
     assert succeed(tmp_path / "api", PLUGIN).endswith("done\n")
 
 
+def test_calls_of_other_hosts(tmp_path: Path) -> None:
+    succeed("cc", f"-I{XLA_CPU}/include", FOLDER / "hosts.c", PLUGIN, "-lpthread", "-o", tmp_path / "hosts")
+    assert "Shared library: [libhloc_pjrt.so]" in llvm("llvm-readelf", "--dynamic", tmp_path / "hosts")
+    assert succeed(tmp_path / "hosts", LD_LIBRARY_PATH=str(PLUGIN.parent), PATH="").endswith("done\n")
+
+
 def test_c_host_example_with_both_plugins(tmp_path: Path) -> None:
     shutil.copytree(ROOT / "examples/pjrt", tmp_path, dirs_exist_ok=True)
     for settings in ([], [f"PLUGIN={XLA_CPU}/xla_cpu_pjrt.so", "HLOC_FLAGS=--target xla-cpu"]):
@@ -127,6 +134,23 @@ def test_sharded_programs_match_numpy(tmp_path: Path) -> None:
     assert_close(results(tmp_path, path, [w, x]), [[total], x @ w])
     gradients = results(tmp_path, FOLDER / "gspmd.mlir", [w, x], "--target", "xla-cpu", "--grad", "0,1")
     assert_close(gradients, [total, x @ w, x.T @ slope, slope @ w.T])
+
+
+def test_gpu_script_passes_only_right_results(tmp_path: Path) -> None:
+    """XLA's CPU plugin stands in for the GPU's."""
+    case = tmp_path / "cases/energy"
+    case.mkdir(parents=True)
+    shutil.copy(ENERGY, case / "program.mlir")
+    (case / "case.json").write_text('{"grad": [0]}')
+    np.savez(case / "inputs.npz", *X)
+    np.savez(case / "expected.npz", np.float32(36))
+    np.savez(case / "expected_grad.npz", *map(np.float32, ENERGY_AND_GRADIENT))
+    script: list[str | Path] = [sys.executable, ROOT / "scripts/check_gpu.py", "--target=xla-cpu"]
+    succeed(*script, case.parent, "--export", tmp_path / "exported", HLOC=str(HLOC))
+    assert "2 passed" in succeed(*script, tmp_path / "exported", HLOC=str(HLOC), HLOC_ENZYME="absent")
+    np.savez(case / "expected_grad.npz", np.float32(36), np.float32([3, 12.1, 27]))
+    done = command(*script, case.parent, HLOC=str(HLOC))
+    assert done.returncode == 1 and "result 1 is off by 3.7e-03" in done.stdout and "1 passed, 1 failed" in done.stdout
 
 
 @pytest.mark.vendors

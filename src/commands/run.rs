@@ -90,7 +90,7 @@ fn run_executable(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Ar
         usage("a .pjrt file is already compiled, so flags for that do not apply")
     );
     match device::Stored::read(&program.file)? {
-        device::Stored::Own(artifact) if program.plugin.is_none() => {
+        device::Stored::Own(artifact, _) if program.plugin.is_none() => {
             run_artifact(args, args.runner(&artifact.interface.machine)?, &artifact, inputs)
         }
         stored => {

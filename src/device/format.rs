@@ -6,14 +6,16 @@
 //! | 4 | the format's version |
 //! | 4, 8 | the lengths of the interface and of the object |
 //! | 32 | the SHA-256 of all other bytes |
-//! | | the [`Interface`] as JSON, padded with spaces so that the object starts at a multiple of 64 |
+//! | | the [`Interface`] and its [`Hosting`] as JSON, padded with spaces so that the object starts at a multiple of 64 |
 //! | | the object file |
 //!
 //! The checksum finds damage, not malice: an executable is machine code, and must be trusted like any other.
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::hosting::Hosting;
 use crate::Artifact;
 use crate::interface::Interface;
 
@@ -22,8 +24,17 @@ const VERSION: u32 = 1;
 const FIELDS_BYTES: usize = 24;
 const HEADER_BYTES: usize = FIELDS_BYTES + 32;
 
+#[derive(Serialize, Deserialize)]
+struct Json {
+    #[serde(flatten)]
+    interface: Interface,
+    #[serde(default)]
+    hosting: Hosting,
+}
+
 pub struct Decoded<'a> {
     pub interface: Interface,
+    pub hosting: Hosting,
     pub object: &'a [u8],
     /// In hexadecimal.
     pub checksum: String,
@@ -33,8 +44,8 @@ fn checksum(bytes: &[u8]) -> sha2::digest::Output<Sha256> {
     Sha256::new().chain_update(&bytes[..FIELDS_BYTES]).chain_update(&bytes[HEADER_BYTES..]).finalize()
 }
 
-pub fn encode(artifact: &Artifact) -> Result<Vec<u8>> {
-    let mut interface = serde_json::to_vec(&artifact.interface)?;
+pub fn encode(artifact: &Artifact, hosting: &Hosting) -> Result<Vec<u8>> {
+    let mut interface = serde_json::to_vec(&Json { interface: artifact.interface.clone(), hosting: hosting.clone() })?;
     interface.resize((HEADER_BYTES + interface.len()).next_multiple_of(64) - HEADER_BYTES, b' ');
     let lengths = (u32::try_from(interface.len())?.to_le_bytes(), (artifact.object.len() as u64).to_le_bytes());
     let mut bytes =
@@ -64,8 +75,9 @@ pub fn decode(bytes: &[u8]) -> Result<Decoded<'_>> {
     );
 
     let (interface, object) = bytes[HEADER_BYTES..].split_at(interface_bytes as usize);
-    let interface: Interface = serde_json::from_slice(interface).context("the executable's interface is unreadable")?;
+    let Json { interface, hosting } =
+        serde_json::from_slice(interface).context("the executable's interface is unreadable")?;
     ensure!(interface.entries.len() == 1, "the executable has {} entry points, not one", interface.entries.len());
     super::description::check_entry(&interface.entries[0])?;
-    Ok(Decoded { interface, object, checksum: format!("{sum:x}") })
+    Ok(Decoded { interface, hosting, object, checksum: format!("{sum:x}") })
 }

@@ -4,6 +4,7 @@
 
 mod description;
 pub mod format;
+pub mod hosting;
 pub mod plugins;
 mod portable;
 pub mod worker;
@@ -14,6 +15,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 pub use description::Description;
 pub use hloc_pjrt_client::{Device, Vendor};
+use hosting::Hosting;
 use plugins::Library;
 pub use portable::Portable;
 use worker::{Job, Program};
@@ -25,8 +27,9 @@ use crate::{Artifact, Options, Source};
 /// Compiles for `options.device`, or else for hloc's own plugin.
 pub fn compile(source: Source, options: &Options) -> Result<(Vec<u8>, Description)> {
     let Some(device) = &options.device else {
-        let artifact = crate::compile(source, options)?;
-        let bytes = format::encode(&artifact)?;
+        let (artifact, Hosting { flops, .. }) = Hosting::compile(source, options)?;
+        // A file's signature is the one in its description, where tokens take no slot.
+        let bytes = format::encode(&artifact, &Hosting { flops, ..Hosting::default() })?;
         let description = Description::of_own(&bytes, &artifact.interface);
         return Ok((bytes, description));
     };
@@ -53,8 +56,13 @@ pub fn run_module(
 
 /// A `.pjrt` file, checked as far as can be done without running any of it.
 pub enum Stored {
-    Own(Artifact),
-    Vendor { bytes: Vec<u8>, device: Device, description: Box<Description> },
+    /// With the file's bytes.
+    Own(Artifact, Vec<u8>),
+    Vendor {
+        bytes: Vec<u8>,
+        device: Device,
+        description: Box<Description>,
+    },
 }
 
 /// By its name, or by its first bytes.
@@ -76,7 +84,7 @@ impl Stored {
         // hloc's own executables describe themselves.
         if bytes.starts_with(format::MAGIC) || format::MAGIC.starts_with(&bytes) {
             let stored = format::decode(&bytes)?;
-            return Ok(Self::Own(Artifact { object: stored.object.to_vec(), interface: stored.interface }));
+            return Ok(Self::Own(Artifact { object: stored.object.to_vec(), interface: stored.interface }, bytes));
         }
         let description = Description::read(&Description::path_for(path))?;
         description.check_bytes(&bytes)?;
@@ -87,7 +95,7 @@ impl Stored {
     /// For `hloc inspect`.
     pub fn describe(self) -> Result<Description> {
         Ok(match self {
-            Self::Own(artifact) => Description::of_own(&format::encode(&artifact)?, &artifact.interface),
+            Self::Own(artifact, bytes) => Description::of_own(&bytes, &artifact.interface),
             Self::Vendor { description, .. } => *description,
         })
     }
@@ -96,8 +104,8 @@ impl Stored {
     pub fn run_through_plugin(self, plugin: Option<&Path>, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>)> {
         let (bytes, device, description) = match self {
             Self::Vendor { bytes, device, description } => (bytes, device, *description),
-            Self::Own(artifact) => {
-                let bytes = format::encode(&artifact)?;
+            Self::Own(artifact, _) => {
+                let bytes = format::encode(&artifact, &Hosting::default())?;
                 let description = Description::of_own(&bytes, &artifact.interface);
                 (bytes, Device { vendor: Vendor::XlaCpu, model: String::new() }, description)
             }

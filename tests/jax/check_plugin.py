@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import runpy
 import subprocess
@@ -15,6 +16,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples/pjrt"
 A = np.random.default_rng(0).normal(size=(4, 4)).astype(np.float32)
@@ -36,6 +38,49 @@ class PluginTest(unittest.TestCase):
             return spectra.sum() + jnp.linalg.solve(a, a[0]).sum() + jnp.abs(jnp.linalg.qr(a)[1]).sum()
 
         self.assert_same_as_cpu(jax.value_and_grad(loss), A)
+
+    def test_matrices_that_are_not_symmetric(self) -> None:
+        def invariants(a: jax.Array) -> Any:
+            factors = jax.scipy.linalg.hessenberg(a), jax.scipy.linalg.qr(a, pivoting=True)
+            spectra = jnp.linalg.eigvals(a), jnp.diag(jax.scipy.linalg.schur(a, output="complex")[0])
+            return factors, lax.linalg.tridiagonal(a + a.T)[1:3], [jnp.sort(abs(values)) for values in spectra]
+
+        self.assert_same_as_cpu(invariants, A)
+
+    def test_perturbed_tridiagonal_solve(self) -> None:
+        solve = functools.partial(lax.linalg.tridiagonal_solve, perturb_singular=True)
+        self.assert_same_as_cpu(solve, A[0], A[1], A[2], A)
+        # The rows of this matrix sum to zero, so inverse iteration gives a constant vector.
+        ones = np.ones(4, np.float32)
+        null = np.asarray(solve(-ones, np.float32([1, 2, 2, 1]), -ones, A[:, :1] ** 2))
+        np.testing.assert_allclose(null / null[0], ones[:, None], rtol=1e-4)
+
+    def test_collectives_over_one_device(self) -> None:
+        def body(x: jax.Array) -> Any:
+            return lax.psum(x, "i") + lax.all_gather(x, "i", tiled=True) + lax.ppermute(x, "i", [(0, 0)])
+
+        spec = jax.sharding.PartitionSpec("i")
+        mapped = jax.shard_map(body, mesh=jax.sharding.Mesh(jax.devices(), "i"), in_specs=spec, out_specs=spec)
+        np.testing.assert_allclose(jax.jit(mapped)(A), 3 * A, rtol=1e-6)
+
+    def test_tokens(self) -> None:
+        step = jax.jit(lambda token, x: (lax.after_all(token), 2 * x), donate_argnums=1)
+        token, y = step(*step(jax.jit(lax.create_token)(), jnp.array(A)))
+        jax.block_until_ready(token)
+        np.testing.assert_array_equal(y, 4 * A)
+
+    def test_dlpack_shares_memory_both_ways(self) -> None:
+        x = jnp.array(A)
+        self.assertEqual(np.from_dlpack(x).ctypes.data, x.unsafe_buffer_pointer())
+        imported = jnp.from_dlpack(A)
+        self.assertEqual((imported.device.platform, imported.unsafe_buffer_pointer()), ("hloc", A.ctypes.data))
+        np.testing.assert_array_equal(imported + 1, A + 1)
+        np.testing.assert_array_equal(jnp.from_dlpack(x.astype(jnp.bfloat16)), A.astype(jnp.bfloat16))
+
+    def test_program_and_cost(self) -> None:
+        compiled = jax.jit(jnp.matmul).lower(A, A).compile()
+        self.assertIn("f32[4,4]{1,0} dot(", compiled.as_text())
+        self.assertEqual(compiled.cost_analysis()["flops"], 128)
 
     def test_random_numbers(self) -> None:
         self.assert_same_as_cpu(lambda seed: jax.random.normal(jax.random.key(seed), (5,)), 7)

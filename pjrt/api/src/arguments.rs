@@ -144,6 +144,63 @@ structs! {
         buffer: Handle,
     }
 
+    /// Of memory that stays the caller's, until `release(data, context)` is called.
+    CreateView {
+        client: Handle,
+        data: *mut u8,
+        dims: Span<i64>,
+        element: c_int,
+        layout: *const Versioned<Layout>,
+        device: Handle,
+        release: Option<unsafe extern "C" fn(data: *mut u8, context: *mut c_void)>,
+        context: *mut c_void,
+        stream: isize,
+        buffer: Handle,
+        memory: Handle,
+    }
+
+    ShapeSpec {
+        dims: Span<i64>,
+        element: c_int,
+    }
+
+    CreateTransfers {
+        client: Handle,
+        shapes: Span<Versioned<ShapeSpec>>,
+        layouts: Span<*const Versioned<Layout>>,
+        memory: Handle,
+        transfers: Handle,
+    }
+
+    Transfer {
+        transfers: Handle,
+        index: c_int,
+        data: *const u8,
+        offset: i64,
+        length: i64,
+        is_last: bool,
+        done: Handle,
+    }
+
+    FailTransfer {
+        transfers: Handle,
+        index: c_int,
+        code: c_int,
+        message: Span<u8>,
+    }
+
+    Statistic {
+        value: i64,
+        is_set: bool,
+    }
+
+    /// In bytes.
+    MemoryStatistics {
+        in_use: i64,
+        peak: Statistic,
+        others: [Statistic; 9],
+    }
+
     /// With a null `destination`, asks for the `length`.
     ToHost {
         buffer: Handle,

@@ -1,7 +1,7 @@
 //! Where each function that hloc calls or implements stands in the table, and the struct that it takes.
 //!
 //! `LOADED` is the API's `LoadedExecutable`, `DESCRIPTION` its `DeviceDescription`, `TOPOLOGY` its
-//! `TopologyDescription`. The first two functions return nothing.
+//! `TopologyDescription`, `TRANSFERS` its `AsyncHostToDeviceTransferManager`. The first two functions return nothing.
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
@@ -52,6 +52,7 @@ functions! {
     31 DEVICE_LOCAL_HARDWARE_ID: Query<c_int>,
     32 DEVICE_ADDRESSABLE_MEMORIES: Query<Span<Handle>>,
     33 DEVICE_DEFAULT_MEMORY: Query<Handle>,
+    34 DEVICE_MEMORY_STATS: Query<MemoryStatistics>,
     35 MEMORY_ID: Query<c_int>,
     36 MEMORY_KIND: Query<Span<u8>>,
     37 MEMORY_DEBUG_STRING: Query<Span<u8>>,
@@ -65,6 +66,7 @@ functions! {
     45 EXECUTABLE_SIZE_OF_GENERATED_CODE_IN_BYTES: Query<i64>,
     46 EXECUTABLE_GET_COST_ANALYSIS: Query<Properties>,
     47 EXECUTABLE_OUTPUT_MEMORY_KINDS: Query<Texts>,
+    48 EXECUTABLE_OPTIMIZED_PROGRAM: Query<*mut Versioned<Program>>,
     49 EXECUTABLE_SERIALIZE: Query<Owned>,
     50 LOADED_DESTROY: Handle,
     51 LOADED_GET_EXECUTABLE: Query<Handle>,
@@ -104,6 +106,7 @@ functions! {
     90 EXECUTABLE_OUTPUT_ELEMENT_TYPES: Query<Span<c_int>>,
     91 EXECUTABLE_OUTPUT_DIMENSIONS: Query<Dimensions>,
     92 BUFFER_COPY_TO_MEMORY: Request<Handle, Handle>,
+    93 CLIENT_CREATE_VIEW_OF_DEVICE_BUFFER: CreateView,
     94 EXECUTABLE_FINGERPRINT: Query<Span<u8>>,
     95 CLIENT_TOPOLOGY: Query<Handle>,
     96 EXECUTABLE_GET_COMPILED_MEMORY_STATS: Query<MemoryUse>,
@@ -111,6 +114,17 @@ functions! {
     98 EXECUTE_CONTEXT_CREATE: Handle,
     99 EXECUTE_CONTEXT_DESTROY: Handle,
     100 BUFFER_COPY_RAW_TO_HOST: RawToHost,
+    101 TRANSFERS_DESTROY: Handle,
+    102 TRANSFERS_TRANSFER_DATA: Transfer,
+    103 CLIENT_CREATE_BUFFERS_FOR_ASYNC_HOST_TO_DEVICE: CreateTransfers,
+    104 TRANSFERS_RETRIEVE_BUFFER: Request<c_int, Handle>,
+    105 TRANSFERS_DEVICE: Query<Handle>,
+    106 TRANSFERS_BUFFER_COUNT: Query<usize>,
+    107 TRANSFERS_BUFFER_SIZE: Request<c_int, usize>,
+    108 TRANSFERS_SET_BUFFER_ERROR: FailTransfer,
+    109 TRANSFERS_ADD_METADATA: Handle,
+    110 CLIENT_DMA_MAP: Handle,
+    111 CLIENT_DMA_UNMAP: Handle,
     112 CLIENT_CREATE_UNINITIALIZED_BUFFER: CreateUninitialized,
     117 LOADED_GET_DEVICE_ASSIGNMENT: Query<Owned>,
 }

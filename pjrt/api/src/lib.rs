@@ -98,6 +98,7 @@ impl Named {
     pub const TEXT: c_int = 0;
     pub const INTEGER: c_int = 1;
     pub const INTEGERS: c_int = 2;
+    pub const FLOAT: c_int = 3;
 
     fn value(name: &str, kind: c_int, value: u64, length: usize) -> NamedValue {
         Versioned::new(Self { name: Span::of(name.as_bytes()), kind, value, length })
@@ -109,6 +110,10 @@ impl Named {
 
     pub fn integer(name: &str, integer: i64) -> NamedValue {
         Self::value(name, Self::INTEGER, integer as u64, 1)
+    }
+
+    pub fn float(name: &str, float: f32) -> NamedValue {
+        Self::value(name, Self::FLOAT, float.to_bits().into(), 1)
     }
 
     pub fn integers(name: &str, integers: &[i64]) -> NamedValue {
@@ -133,6 +138,8 @@ const ELEMENTS: [&str; 30] = [
     "complex<f64>", "f8E5M2", "f8E4M3FN", "f8E4M3B11FNUZ", "f8E5M2FNUZ", "f8E4M3FNUZ", "i4", "ui4", "token", "i2",
     "ui2", "f8E4M3", "f8E3M4", "f8E8M0FNU", "f4E2M1FN",
 ];
+
+pub const TOKEN: c_int = 23;
 
 pub fn element_number(name: &str) -> Option<c_int> {
     ELEMENTS.iter().position(|known| *known == name).map(|number| number as c_int)

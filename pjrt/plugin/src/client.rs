@@ -100,6 +100,7 @@ fn register_device(all: &mut Functions) {
         MEMORY_ADDRESSABLE_BY_DEVICES TOPOLOGY_GET_DEVICE_DESCRIPTIONS LOADED_ADDRESSABLE_DEVICES => ONLY,
         CLIENT_TOPOLOGY DEVICE_GET_DESCRIPTION DEVICE_DEFAULT_MEMORY BUFFER_DEVICE BUFFER_MEMORY => STATELESS,
         DEVICE_IS_ADDRESSABLE BUFFER_IS_ON_CPU => true,
+        DEVICE_MEMORY_STATS => crate::storage::statistics(),
         DESCRIPTION_ATTRIBUTES => Properties::default(),
         TOPOLOGY_ATTRIBUTES => Span::default(),
         TOPOLOGY_SERIALIZE => give_bytes(topology_identity()),

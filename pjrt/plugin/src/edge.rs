@@ -1,4 +1,4 @@
-//! The C boundary: argument structs of any version, handles, errors, events and panics.
+//! The C boundary: argument structs of any version, handles, errors and panics.
 
 use std::ffi::{c_int, c_void};
 use std::mem::{size_of, zeroed};
@@ -9,16 +9,17 @@ use hloc_pjrt_api::arguments::{Owned, Query};
 use hloc_pjrt_api::functions::*;
 use hloc_pjrt_api::{Code, Function, Handle, NULL, Span, Table, VERSION, Versioned};
 
+#[derive(Clone)]
 pub struct Failure {
-    code: Code,
-    message: String,
+    pub code: c_int,
+    pub message: String,
 }
 
 pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code: code as c_int, message: message.into() }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -61,11 +62,15 @@ unsafe extern "C" fn enter<T, F: Fn(&mut T) -> Result + Copy>(raw: *mut c_void) 
         unsafe { copy_nonoverlapping((&raw const arguments).cast::<u8>(), raw.cast(), size) };
         Ok(())
     };
-    let outcome = catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
+    catching(call).map_or_else(give, |()| NULL)
+}
+
+/// Turns a panic into a failure.
+pub fn catching(work: impl FnOnce() -> Result) -> Result {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(Failure::new(Code::Internal, format!("hloc failed, which is a bug in it: {}", cause.unwrap_or("a panic"))))
-    });
-    outcome.map_or_else(give, |()| NULL)
+    })
 }
 
 unsafe extern "C" fn unimplemented(_: *mut c_void) -> Handle {
@@ -73,21 +78,12 @@ unsafe extern "C" fn unimplemented(_: *mut c_void) -> Handle {
 }
 
 impl Functions {
-    /// With errors and events, and every other function unimplemented.
+    /// With errors, and every other function unimplemented.
     pub fn new() -> Self {
         let mut all = Self(Table { version: Versioned::new(VERSION), functions: [Some(unimplemented); COUNT] });
         all.destroy::<Failure>(ERROR_DESTROY);
         all.answer(ERROR_MESSAGE, |failure: &Failure| Span::of(failure.message.as_bytes()));
-        all.answer(ERROR_GET_CODE, |failure: &Failure| failure.code as c_int);
-        for function in [EVENT_DESTROY, EVENT_ERROR, EVENT_AWAIT] {
-            all.set(function, |_| Ok(()));
-        }
-        all.answer(EVENT_IS_READY, |_: &()| true);
-        all.set(EVENT_ON_READY, |query| {
-            let function = query.answer.function.ok_or_else(|| Failure::invalid("the callback is a null pointer"))?;
-            unsafe { function(NULL, query.answer.context) };
-            Ok(())
-        });
+        all.answer(ERROR_GET_CODE, |failure: &Failure| failure.code);
         all
     }
 
@@ -123,7 +119,9 @@ pub unsafe fn borrow<'a, O>(handle: Handle) -> Result<&'a O> {
     unsafe { handle.cast::<O>().as_ref() }.ok_or_else(|| Failure::invalid("a handle is null"))
 }
 
-unsafe extern "C" fn free<O>(handle: Handle) {
+/// # Safety
+/// As for [`borrow`].
+pub unsafe extern "C" fn free<O>(handle: Handle) {
     if !handle.is_null() {
         drop(unsafe { Box::from_raw(handle.cast::<O>()) });
     }
@@ -133,7 +131,7 @@ pub fn give_bytes(bytes: Vec<u8>) -> Owned {
     Owned { bytes: Span::of(&bytes), owner: give(bytes), free: Some(free::<Vec<u8>>) }
 }
 
-/// The handle of an object that has no state: the device, its memory, or an event.
+/// The handle of an object that has no state: the device, its memory, or an event that has succeeded.
 pub const STATELESS: Handle = std::ptr::without_provenance_mut(64);
 
 /// The one device, memory or description, as a list.

@@ -1,24 +1,20 @@
-//! Compiling, loading, describing and running executables.
+//! The API's functions on executables.
 
-use std::ffi::c_int;
 use std::ptr::copy_nonoverlapping;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use hloc::device::format;
-use hloc::interface::{EntryPoint, Slot};
-use hloc::target::Machine;
-use hloc::{Options, Source};
-use hloc_dialects::ir::{Element, Shape};
-use hloc_pjrt_api::arguments::{Compile, Dimensions, Execute, Load, MemoryUse, Properties, Texts};
+use hloc_pjrt_api::arguments::{self, Compile, Dimensions, Execute, Load, Properties, Query, Texts};
 use hloc_pjrt_api::functions::*;
-use hloc_pjrt_api::{Code, Handle, Span};
+use hloc_pjrt_api::{Code, Handle, Span, Versioned};
 
-use crate::buffer::{Buffer, number_of};
-use crate::client::{Client, MEMORY_KIND_NAME};
-use crate::edge::{Failure, Functions, Result, STATELESS, borrow, give, give_bytes, read_versioned};
-use crate::storage::Storage;
+use crate::buffer::Buffer;
+use crate::client::Client;
+use crate::edge::{Failure, Functions, Result, borrow, give, give_bytes, read_versioned};
+use crate::program::{OutputLists, Program};
+
+const FORMAT: &[u8] = b"mlir";
 
 /// XLA's `DeviceAssignmentProto` for one replica and one partition, on device 0.
 const ASSIGNMENT: [u8; 9] = [0x08, 1, 0x10, 1, 0x1a, 3, 0x0a, 1, 0];
@@ -30,50 +26,13 @@ struct Loaded {
     is_deleted: AtomicBool,
 }
 
-struct Program {
-    client: Client,
-    code: hloc::Executable,
-    serialized: Vec<u8>,
-    fingerprint: String,
-    outputs: OutputLists,
-    /// Blocks that no call is using. There are as many as there have been calls at once.
-    idle_scratch: Mutex<Vec<Storage>>,
-}
-
-/// The outputs' types, in the arrays that the API hands out.
-struct OutputLists {
-    elements: Vec<c_int>,
-    dims: Vec<i64>,
-    ranks: Vec<usize>,
-    memory_kinds: Vec<usize>,
-    memory_kind_lengths: Vec<usize>,
-}
-
-impl OutputLists {
-    fn new(slots: &[Slot]) -> Result<Self> {
-        Ok(Self {
-            elements: slots.iter().map(|slot| number_of(slot.element)).collect::<Result<_>>()?,
-            dims: slots.iter().flat_map(|slot| slot.dims.clone()).collect(),
-            ranks: slots.iter().map(|slot| slot.dims.len()).collect(),
-            memory_kinds: vec![MEMORY_KIND_NAME.as_ptr() as usize; slots.len()],
-            memory_kind_lengths: vec![MEMORY_KIND_NAME.len(); slots.len()],
-        })
-    }
-}
-
-fn load_bytes(client: &Client, serialized: Vec<u8>) -> Result<Handle> {
-    let stored = format::decode(&serialized)?;
-    let fingerprint = stored.checksum.clone();
-    let code = hloc::with_big_stack(|| hloc::Executable::load(stored.object, stored.interface));
-    let code = code.map_err(|error| Failure::new(Code::FailedPrecondition, format!("{error:#}")))?;
-    let outputs = OutputLists::new(&code.entry().outputs)?;
-    let program =
-        Program { client: client.clone(), code, serialized, fingerprint, outputs, idle_scratch: Mutex::default() };
-    Ok(give(Loaded { program: program.into(), is_deleted: false.into() }))
+fn give_loaded(program: Program) -> Handle {
+    give(Loaded { program: program.into(), is_deleted: false.into() })
 }
 
 fn load(request: &mut Load) -> Result {
-    request.loaded = load_bytes(unsafe { borrow(request.client)? }, unsafe { request.bytes.get() }.to_vec())?;
+    let (client, bytes) = unsafe { (borrow(request.client)?, request.bytes.get()) };
+    request.loaded = give_loaded(Program::load(client, bytes.to_vec())?);
     Ok(())
 }
 
@@ -83,98 +42,30 @@ fn compile(request: &mut Compile) -> Result {
     let program =
         unsafe { request.program.as_ref() }.ok_or_else(|| Failure::invalid("the program is a null pointer"))?.body;
     let (format, code) = unsafe { (program.format.get(), program.code.get()) };
-    if format != b"mlir" {
+    if format != FORMAT {
         let message = format!("hloc compiles the format `mlir`, not `{}`", format.escape_ascii());
         return Err(Failure::new(Code::Unimplemented, message));
     }
-    let serialized = hloc::with_big_stack(|| {
-        let mut options = Options::new(Machine::new(None, None)?);
-        options.max_threads = options.max_threads.max(client.threads as u32);
-        format::encode(&hloc::compile(Source { name: "<program>".into(), bytes: code.into() }, &options)?)
-    });
-    request.loaded = load_bytes(client, serialized?)?;
+    request.loaded = give_loaded(Program::compile(client, code)?);
     Ok(())
 }
 
-fn fresh_seed() -> Result<Buffer> {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    let storage = Storage::new(size_of::<u64>())?;
-    unsafe { storage.start().cast::<u64>().write(NEXT.fetch_add(1, Relaxed)) };
-    Ok(Buffer::new(Shape::scalar(Element::U64), storage.into()))
-}
-
-impl Program {
-    fn entry(&self) -> &EntryPoint {
-        self.code.entry()
+/// Hosts call this twice: with no room, to learn the length, and then with room.
+fn optimized_program(query: &mut Query<*mut Versioned<arguments::Program>>) -> Result {
+    let text = unsafe { borrow::<Executable>(query.object)? }.optimized();
+    let program = unsafe { query.answer.as_mut() }.ok_or_else(|| Failure::invalid("the program is a null pointer"))?;
+    let Span { data, length } = program.body.code;
+    if !data.is_null() {
+        if length < text.len() {
+            return Err(Failure::invalid(format!(
+                "the program takes {} bytes, and there is room for {length}",
+                text.len()
+            )));
+        }
+        unsafe { copy_nonoverlapping(text.as_ptr(), data.cast_mut(), text.len()) };
     }
-
-    fn check_inputs(&self, inputs: &[&Buffer]) -> Result {
-        let slots = &self.entry().inputs;
-        if inputs.len() != slots.len() {
-            return Err(Failure::invalid(format!("the program takes {} inputs, not {}", slots.len(), inputs.len())));
-        }
-        let differs = |&index: &usize| {
-            (slots[index].element, &slots[index].dims) != (inputs[index].shape.element, &inputs[index].shape.dims)
-        };
-        (0..slots.len()).find(differs).map_or(Ok(()), |index| {
-            Err(Failure::invalid(format!(
-                "input {index} must be {}, not {}",
-                slots[index].shape(),
-                inputs[index].shape
-            )))
-        })
-    }
-
-    fn run(&self, inputs: &[&Buffer], not_donated: &[i64]) -> Result<Vec<Buffer>> {
-        let entry = self.entry();
-        // Hosts know nothing of the input that hloc adds for `stablehlo.rng`.
-        if entry.is_seeded && inputs.len() + 1 == entry.inputs.len() {
-            return self.run(&[inputs, &[&fresh_seed()?]].concat(), not_donated);
-        }
-        self.check_inputs(inputs)?;
-        let mut sources = inputs.iter().map(|input| input.storage()).collect::<Result<Vec<_>>>()?;
-        let mut targets = vec![None; entry.outputs.len()];
-        for alias in entry.aliases.iter().filter(|alias| !not_donated.contains(&(alias.input as i64))) {
-            inputs[alias.input].delete();
-            // Storage that is also another input, or that the host or another call can see, is left as it is.
-            if Arc::get_mut(&mut sources[alias.input]).is_some() {
-                targets[alias.output] = Some(sources[alias.input].clone());
-            }
-        }
-        let place =
-            |(donated, slot): (Option<_>, &Slot)| donated.map_or_else(|| Storage::new(slot.bytes()).map(Arc::new), Ok);
-        let targets = targets.into_iter().zip(&entry.outputs).map(place).collect::<Result<Vec<_>>>()?;
-
-        let idle = || self.idle_scratch.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = idle().pop();
-        let scratch = reused.map_or_else(|| Storage::new(entry.scratch_bytes as usize), Ok)?;
-        let from: Vec<_> = sources.iter().map(|source| source.start().cast_const()).collect();
-        let to: Vec<_> = targets.iter().map(|target| target.start()).collect();
-        let pool = self.code.interface.uses_pool.then(|| self.client.pool()).flatten();
-        let status = unsafe { self.code.call(&from, &to, scratch.start(), pool) };
-        idle().push(scratch);
-        if status != 0 {
-            return Err(Failure::new(Code::Internal, format!("the program {}", hloc::status::describe(status))));
-        }
-        Ok(entry.outputs.iter().zip(targets).map(|(slot, storage)| Buffer::new(slot.shape(), storage)).collect())
-    }
-
-    fn memory_use(&self) -> MemoryUse {
-        let (entry, code) = (self.entry(), self.serialized.len() as i64);
-        let [inputs, outputs] =
-            [&entry.inputs, &entry.outputs].map(|slots| slots.iter().map(|slot| slot.bytes() as i64).sum());
-        let aliased = entry.aliases.iter().map(|alias| entry.inputs[alias.input].bytes() as i64).sum();
-        let scratch = entry.scratch_bytes as i64;
-        MemoryUse {
-            code,
-            inputs,
-            outputs,
-            aliased,
-            scratch,
-            on_host: [0; 5],
-            peak: inputs + outputs - aliased + scratch,
-        }
-    }
+    (program.body.code.length, program.body.format) = (text.len(), Span::of(FORMAT));
+    Ok(())
 }
 
 fn execute(request: &mut Execute) -> Result {
@@ -189,17 +80,17 @@ fn execute(request: &mut Execute) -> Result {
     let sources = unsafe { Span { data: sources.copied().unwrap_or_default(), length: request.input_count }.get() };
     let inputs = sources.iter().map(|&handle| unsafe { borrow(handle) }).collect::<Result<Vec<&Buffer>>>()?;
     let targets = targets.copied().filter(|list| !list.is_null());
-    if targets.is_none() && !loaded.program.entry().outputs.is_empty() {
+    if targets.is_none() && !loaded.program.outputs.ranks.is_empty() {
         return Err(Failure::invalid("the list of outputs is a null pointer"));
     }
     let options = (!request.options.is_null()).then(|| unsafe { read_versioned(request.options) }.body);
-    let outputs = loaded.program.run(&inputs, unsafe { options.unwrap_or_default().not_donated.get() })?;
+    let (outputs, event) = loaded.program.run(&inputs, unsafe { options.unwrap_or_default().not_donated.get() })?;
     let handles: Vec<Handle> = outputs.into_iter().map(give).collect();
     if let Some(targets) = targets {
         unsafe { copy_nonoverlapping(handles.as_ptr(), targets, handles.len()) };
     }
     if let Some(done) = unsafe { request.done.as_mut() } {
-        *done = STATELESS;
+        *done = event.into_handle();
     }
     Ok(())
 }
@@ -223,10 +114,14 @@ pub fn register(all: &mut Functions) {
     all.answer(EXECUTABLE_SERIALIZE, |program: &Executable| give_bytes(program.serialized.clone()));
     all.answer(EXECUTABLE_NUM_REPLICAS, |_: &Executable| 1);
     all.answer(EXECUTABLE_NUM_PARTITIONS, |_: &Executable| 1);
-    all.answer(EXECUTABLE_NUM_OUTPUTS, |program: &Executable| program.entry().outputs.len());
+    all.answer(EXECUTABLE_NUM_OUTPUTS, |program: &Executable| program.outputs.ranks.len());
     all.answer(EXECUTABLE_SIZE_OF_GENERATED_CODE_IN_BYTES, |program: &Executable| program.memory_use().code);
     all.answer(EXECUTABLE_GET_COMPILED_MEMORY_STATS, |program: &Executable| program.memory_use());
-    all.answer(EXECUTABLE_GET_COST_ANALYSIS, |_: &Executable| Properties::default());
+    all.answer(EXECUTABLE_GET_COST_ANALYSIS, |program: &Executable| Properties {
+        length: program.costs.0.len(),
+        data: program.costs.0.as_ptr(),
+    });
+    all.set(EXECUTABLE_OPTIMIZED_PROGRAM, optimized_program);
     all.answer(EXECUTABLE_OUTPUT_ELEMENT_TYPES, |program: &Executable| Span::of(&program.outputs.elements));
     all.answer(EXECUTABLE_OUTPUT_DIMENSIONS, |program: &Executable| {
         let OutputLists { dims, ranks, .. } = &program.outputs;

@@ -1,14 +1,17 @@
 //! `libhloc_pjrt.so`: hloc behind the PJRT C API, with one device, the CPU.
 //!
-//! Work is done on the calling thread before its call returns, so every event is born ready. Any call may come from
+//! Work is done on the calling thread before its call returns, unless it waits for a transfer. Any call may come from
 //! any thread. [`edge`] is the only way in, and no panic gets past it. The `unsafe` blocks in the other files all rest
 //! on the API's own rule: a handle or a pointer from the caller is what the function's documentation says it is.
 
 mod buffer;
 mod client;
 mod edge;
+mod event;
 mod executable;
+mod program;
 mod storage;
+mod transfer;
 
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
@@ -40,6 +43,8 @@ pub extern "C" fn GetPjrtApi() -> *const Versioned<Table> {
         command_beside().into_iter().for_each(hloc::tools::enzyme::use_command);
         let mut functions = edge::Functions::new();
         client::register(&mut functions);
+        event::register(&mut functions);
+        transfer::register(&mut functions);
         buffer::register(&mut functions);
         executable::register(&mut functions);
         Shared(Versioned::new(functions.0))

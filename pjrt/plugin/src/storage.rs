@@ -1,19 +1,31 @@
 //! Aligned memory for arrays and scratch, and copies between layouts.
 
 use std::alloc::{Layout, alloc, dealloc};
-use std::ptr::{NonNull, copy_nonoverlapping};
+use std::ptr::copy_nonoverlapping;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hloc_pjrt_api::Code;
+use hloc_pjrt_api::arguments::{MemoryStatistics, Statistic};
 
 use crate::edge::{Failure, Result};
 
+static BYTES_IN_USE: AtomicI64 = AtomicI64::new(0);
+static PEAK_BYTES: AtomicI64 = AtomicI64::new(0);
+
 /// Uninitialised at first, so it is only ever reached through its pointer.
 pub struct Storage {
-    start: NonNull<u8>,
-    layout: Layout,
+    start: *mut u8,
+    owner: Owner,
 }
 
-// It is written only before it is shared, or by its last owner.
+enum Owner {
+    Plugin(Layout),
+    /// With the call that gives it back.
+    Host(Box<dyn Fn()>),
+}
+
+// It is written only before its buffer is ready, or by its last owner. A host's callback may come from any thread.
 unsafe impl Send for Storage {}
 unsafe impl Sync for Storage {}
 
@@ -21,20 +33,48 @@ impl Storage {
     pub fn new(bytes: usize) -> Result<Self> {
         let allocate = || {
             let layout = Layout::from_size_align(bytes.max(1), 64).ok()?;
-            Some(Self { start: NonNull::new(unsafe { alloc(layout) })?, layout })
+            let start = Some(unsafe { alloc(layout) }).filter(|start| !start.is_null())?;
+            let size = layout.size() as i64;
+            PEAK_BYTES.fetch_max(BYTES_IN_USE.fetch_add(size, Relaxed) + size, Relaxed);
+            Some(Self { start, owner: Owner::Plugin(layout) })
         };
         allocate().ok_or_else(|| Failure::new(Code::ResourceExhausted, format!("cannot allocate {bytes} bytes")))
     }
 
+    pub fn zeroed(bytes: usize) -> Result<Self> {
+        Self::new(bytes).inspect(|storage| unsafe { storage.start.write_bytes(0, bytes) })
+    }
+
+    /// The host's memory, which the plugin never writes.
+    pub fn lent(start: *mut u8, release: impl Fn() + 'static) -> Self {
+        Self { start, owner: Owner::Host(Box::new(release)) }
+    }
+
+    pub fn is_lent(&self) -> bool {
+        matches!(self.owner, Owner::Host(_))
+    }
+
     pub fn start(&self) -> *mut u8 {
-        self.start.as_ptr()
+        self.start
     }
 }
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        unsafe { dealloc(self.start(), self.layout) }
+        match &self.owner {
+            Owner::Plugin(layout) => {
+                BYTES_IN_USE.fetch_sub(layout.size() as i64, Relaxed);
+                unsafe { dealloc(self.start, *layout) }
+            }
+            Owner::Host(release) => release(),
+        }
     }
+}
+
+/// Of all clients' buffers and scratch.
+pub fn statistics() -> MemoryStatistics {
+    let peak = Statistic { value: PEAK_BYTES.load(Relaxed), is_set: true };
+    MemoryStatistics { in_use: BYTES_IN_USE.load(Relaxed), peak, ..MemoryStatistics::default() }
 }
 
 /// One axis of a copy. Strides are in bytes.

@@ -32,3 +32,7 @@ def initialize() -> None:
         if any(primitive is member for member in vars(linalg).values()):
             rules[PLATFORM][primitive] = rule
     mlir._platforms_with_donation.append(PLATFORM)
+
+    from . import dlpack
+
+    dlpack.install(PLATFORM, is_default=(jax.config.values["jax_platforms"] or PLATFORM).split(",")[0] == PLATFORM)

@@ -1,0 +1,38 @@
+"""DLPack for arrays on hloc. JAX offers it only for the platforms that it knows by name, though hloc's memory is the CPU's."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src import array, dlpack
+from jax._src.lib import xla_client
+
+
+@functools.cache
+def cpu_device() -> Any:
+    """Of a client of its own, since JAX_PLATFORMS need not name `cpu`. It only lends memory, and runs nothing."""
+    return xla_client.make_cpu_client().devices()[0]
+
+
+def install(platform: str, is_default: bool) -> None:
+    """If hloc is the default platform, imported arrays land on it too."""
+    export, place = array.ArrayImpl.__dlpack__, array.ArrayImpl.__dlpack_device__
+
+    def on_cpu(x: Any) -> Any:
+        # Neither step copies: NumPy views hloc's buffer, which is aligned enough for XLA to view it in turn.
+        return jax.device_put(np.asarray(x), cpu_device(), may_alias=True) if x.platform() == platform else x
+
+    def export_any(self: Any, **options: Any) -> Any:
+        if self.platform() == platform and options.get("dl_device") == place_any(self):
+            del options["dl_device"]
+        return export(on_cpu(self), **options)
+
+    def place_any(self: Any) -> Any:
+        return (dlpack.DLDeviceType.kDLCPU, 0) if self.platform() == platform else place(self)
+
+    array.ArrayImpl.__dlpack__, array.ArrayImpl.__dlpack_device__ = export_any, place_any
+    if is_default:
+        dlpack._DL_DEVICE_TO_PLATFORM[dlpack.DLDeviceType.kDLCPU] = platform
