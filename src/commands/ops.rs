@@ -104,7 +104,10 @@ pub fn run() -> Result<()> {
     writeln!(out, "{}", paragraph(support::known_custom_calls().iter().map(String::as_str)))?;
 
     let refused = public_ops().filter(|name| support::op_refusal(name).is_some());
-    writeln!(out, "\n## Refused for CPU objects\n\nThese are read, and kept on the way to a vendor's plugin.\n")?;
+    writeln!(
+        out,
+        "\n## Refused for CPU objects\n\nThese are read, and kept on the way to a vendor's plugin. A collective over one device is compiled.\n"
+    )?;
     writeln!(out, "{}", paragraph(refused))?;
     Ok(write_internals(out)?)
 }

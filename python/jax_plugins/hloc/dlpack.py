@@ -1,4 +1,4 @@
-"""DLPack for arrays on hloc. JAX offers it only for the platforms that it knows by name, though hloc's memory is the CPU's."""
+"""DLPack for arrays on hloc, whose memory is the CPU's. JAX offers it only for the platforms that it knows."""
 
 from __future__ import annotations
 
