@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use hloc_dialects::error::Position;
 use hloc_dialects::ir::{Attr, Op, Type};
 use hloc_dialects::ops::Builder;
 use serde::Serialize;
@@ -73,7 +74,8 @@ pub fn instrument(module: Op) -> Vec<Site> {
         };
         let mut positions = op.loc().positions();
         positions.dedup_by(|later, earlier| later.file == earlier.file);
-        let sources: Vec<String> = positions.iter().take(2).map(|at| format!("{}:{}", at.file, at.line)).collect();
+        positions.truncate(if positions.first().is_some_and(Position::is_in_python) { 1 } else { 2 });
+        let sources: Vec<String> = positions.iter().map(|at| format!("{}:{}", at.file, at.line)).collect();
         let known = sites.iter().position(|site| site.kernel == kernel && site.sources == sources);
         emit_tick(&Builder::before(op), 0);
         emit_tick(&Builder::after(op), known.unwrap_or(sites.len()));

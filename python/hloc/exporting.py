@@ -9,6 +9,7 @@ import jax
 
 from .tools import Error
 
+MOST_FRAMES = 40
 CALLBACK = "xla_ffi_python_cpu_callback"
 UNLISTED_CALLS = [CALLBACK] + [
     f"lapack_{kind}{routine}_ffi"
@@ -30,9 +31,14 @@ def export(jitted: Any, arguments: Sequence[Any]) -> Any:
         disabled_checks=[jax.export.DisabledSafetyCheck.custom_call(name) for name in UNLISTED_CALLS],
         _override_lowering_rules=((traced.eqns[0].primitive, _lower_callback),),
     )
+    # JAX keeps only the innermost ten frames, which may all be a library's.
+    frames = jax.config.jax_traceback_in_locations_limit
+    jax.config.update("jax_traceback_in_locations_limit", MOST_FRAMES)
     try:
         return exporter(*arguments)
     except NotImplementedError as error:
         if "host_callbacks" not in str(error):
             raise
         raise Error("compiled code cannot call back into Python: remove `jax.debug.print` and `io_callback`") from None
+    finally:
+        jax.config.update("jax_traceback_in_locations_limit", frames)

@@ -2,7 +2,7 @@
 
 use mlir_sys::*;
 
-use super::{ffi, handle, raw_context};
+use super::{Op, ffi, handle, raw_context};
 use crate::error::Position;
 
 handle!(Loc, MlirLocation, mlirLocationPrint);
@@ -29,7 +29,8 @@ impl Loc {
         Self(unsafe { mlirLocationFusedGet(raw_context(), parts.len() as isize, parts.as_ptr().cast(), no_metadata) })
     }
 
-    /// The first few places named, innermost first. The reader puts the place in the file it read at the front.
+    /// The first few places named, innermost first, but those in Python's libraries after the user's own. The reader
+    /// puts the place in the file it read at the front.
     pub fn positions(self) -> Vec<Position> {
         let is_position = |loc: &Loc| unsafe { mlirLocationIsAFileLineColRange(loc.0) };
         let position = |loc: Loc| unsafe {
@@ -39,7 +40,23 @@ impl Loc {
                 column: mlirLocationFileLineColRangeGetStartColumn(loc.0) as u32,
             }
         };
-        self.parts().filter(is_position).map(position).collect()
+        let mut positions: Vec<Position> = self.parts().filter(is_position).map(position).collect();
+        positions.sort_by_key(Position::is_in_library);
+        positions
+    }
+
+    /// The location that an op had before it was inlined anywhere.
+    pub fn before_inlining(self) -> Self {
+        let callee = |loc: &Loc| unsafe { mlirLocationIsACallSite(loc.0) }.then(|| loc.children()[0]);
+        std::iter::successors(Some(self), callee).last().unwrap_or(self)
+    }
+
+    /// Adds the line of Python behind this call to the ops that were inlined for it. Frontends share one function
+    /// between the calls of a library routine, and give its ops no line.
+    pub fn pass_to(self, inlined: impl IntoIterator<Item = Op>) {
+        let Some(at) = self.positions().into_iter().find(Position::is_in_python) else { return };
+        let caller = Self::file(&at.file, at.line, at.column);
+        inlined.into_iter().for_each(|op| op.set_loc(Self::call_site(op.loc(), caller)));
     }
 
     /// The first name given, such as an argument's name in Python.
@@ -73,6 +90,19 @@ impl Loc {
                 Vec::new()
             }
         }
+    }
+}
+
+impl Position {
+    /// Notebooks and consoles name their cells in brackets.
+    pub fn is_in_python(&self) -> bool {
+        self.file.ends_with(".py") || self.file.starts_with("<ipython-input") || self.file.starts_with("<python-input")
+    }
+
+    pub fn is_in_library(&self) -> bool {
+        let is_installed =
+            |folder: &str| matches!(folder, "site-packages" | "dist-packages") || folder.starts_with("python3.");
+        self.file.starts_with("<frozen ") || self.is_in_python() && self.file.split(['/', '\\']).any(is_installed)
     }
 }
 

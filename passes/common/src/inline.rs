@@ -45,16 +45,17 @@ pub fn inline_within(root: Op, functions: &Functions) -> Result<()> {
 }
 
 pub fn inline_where(root: Op, functions: &Functions, wanted: fn(Op) -> bool) -> Result<()> {
-    let calls_in = |op: Op| op.walk().into_iter().filter(move |&op| wanted(op));
-    let mut pending: Vec<Op> = calls_in(root).collect();
+    let mut pending: Vec<Op> = root.walk().into_iter().filter(|&op| wanted(op)).collect();
     while let Some(call) = pending.pop() {
         let Some(function) = callee(call, functions)? else { continue };
         let b = Builder::before(call);
         let mut mapping = function.body().arguments().into_iter().zip(call.operands()).collect();
-        let terminator = function.body().terminator();
+        let (terminator, mut copies) = (function.body().terminator(), Vec::new());
         for op in function.body().ops().into_iter().filter(|&op| op != terminator) {
-            pending.extend(calls_in(b.copy(op, &mut mapping)));
+            copies.extend(b.copy(op, &mut mapping).walk());
         }
+        pending.extend(copies.iter().copied().filter(|&op| wanted(op)));
+        call.loc().pass_to(copies);
         call.replace_with(&terminator.operands().iter().map(|value| mapping[value]).collect::<Vec<_>>());
     }
     Ok(())

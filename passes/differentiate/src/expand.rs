@@ -178,6 +178,7 @@ impl Engine {
                 }
             };
             let made: Vec<Op> = made.into_iter().flat_map(Op::walk).collect();
+            loc.pass_to(made.iter().copied());
             let too_large = || {
                 Error::at(
                     loc,
