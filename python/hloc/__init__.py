@@ -1,13 +1,15 @@
-"""Compiles JAX functions ahead of time with hloc, and calls the results from NumPy.
+"""Compiles JAX functions, PyTorch modules and ONNX files ahead of time, and calls the results from NumPy.
 
 >>> loss_and_grad = hloc.compile(loss, params, batch, grad=0)
 >>> value, grads = loss_and_grad(params, batch)
 >>> hloc.build(loss, params, batch, grad=0, output="loss.o", header="loss.h")
+>>> hloc.build(module.eval(), images, output="net.o", header="net.h")
 
-Only `export`, `build` and `compile` need JAX.
+`load` needs only NumPy.
 """
 
-from .compiler import Function, build, compile, export
+from .compiler import Function
+from .frontends import build, compile, export
 from .library import Library, Slot, load
 from .tools import Error
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import tools
 from .library import Library, load
+from .names import Named
 from .tools import Error
 
 Argnums = int | Sequence[int]
@@ -75,10 +76,11 @@ def _export(
 
     from . import exporting, markers
 
-    function = markers.marked(function, tuple(markers.Mode[mode] for mode in modes), chosen)
+    marked = markers.marked(function, tuple(markers.Mode[mode] for mode in modes), chosen)
     # Every argument keeps its place in the C signature, used or not.
-    jitted = jax.jit(function, keep_unused=True, donate_argnums=donate)
-    return exporting.export(jitted, arguments)
+    jitted = jax.jit(marked, keep_unused=True, donate_argnums=donate)
+    exported = exporting.export(jitted, arguments)
+    return function.renamed(exported) if isinstance(function, Named) else exported
 
 
 def export(function: Callable[..., Any], *arguments: Any, order: int = 2, donate: Argnums = ()) -> bytes:
@@ -96,11 +98,19 @@ def _build(
     donate: Argnums,
     flags: Sequence[str],
 ) -> Any:
+    if spelled := next((flag for flag in flags if re.match(rf"--({'|'.join(MODES)}|export)\b", flag)), None):
+        raise TypeError(f"{spelled} in `flags` would lose JAX's derivative rules; use a keyword such as `grad=0`")
     modes, chosen = (MODES[derivative.kind], derivative.leaves(arguments)) if derivative else ((), None)
     exported = _export(function, arguments, modes, donate, chosen)
     flags = [*flags, derivative.flag(arguments)] if derivative else flags
     tools.run(["compile", "-", *flags], exported.mlir_module_serialized)
     return exported
+
+
+def output_flags(output: FilePath, **options: FilePath | None) -> list[str]:
+    described = f"{os.fspath(output)}.json" if Path(output).suffix in (".so", ".dylib") else None
+    options = {"output": output, "json": described, **options}
+    return [f"--{key}={os.fspath(value)}" for key, value in options.items() if value is not None]
 
 
 def build(
@@ -120,11 +130,7 @@ def build(
     One of `grad`, `vjp`, `jvp`, `jacobian`, `hessian` and `hvp` may name arguments, as `jax.grad`'s `argnums` does.
     `donate` names those that may share a buffer with a result. `flags` go to the command as they are.
     """
-    if spelled := next((flag for flag in flags if re.match(rf"--({'|'.join(MODES)}|export)\b", flag)), None):
-        raise TypeError(f"{spelled} in `flags` would lose JAX's derivative rules; use a keyword such as `grad=0`")
-    described = f"{os.fspath(output)}.json" if Path(output).suffix in (".so", ".dylib") else None
-    options = {"output": output, "header": header, "json": described, "name": name, "target": target, "cpu": cpu}
-    chosen = [f"--{key}={os.fspath(value)}" for key, value in options.items() if value is not None]
+    chosen = output_flags(output, header=header, name=name, target=target, cpu=cpu)
     _build(function, arguments, _Derivative.of(derivative), donate, [*chosen, *flags])
 
 
@@ -165,7 +171,11 @@ class Function:
 
 
 def compile(
-    function: Callable[..., Any], *arguments: Any, threads: int | None = None, **derivative: Argnums
+    function: Callable[..., Any],
+    *arguments: Any,
+    threads: int | None = None,
+    flags: Sequence[str] = (),
+    **derivative: Argnums,
 ) -> Function:
     """Compiles for this machine and loads the result. The derivatives are those of `build`."""
     import jax
@@ -173,6 +183,6 @@ def compile(
     chosen = _Derivative.of(derivative)
     with tempfile.TemporaryDirectory(prefix="hloc-") as folder:
         path = Path(folder) / "function.so"
-        exported = _build(function, arguments, chosen, (), [f"--output={path}", f"--json={path}.json"])
+        exported = _build(function, arguments, chosen, (), [f"--output={path}", f"--json={path}.json", *flags])
         results = jax.tree.unflatten(exported.out_tree, exported.out_avals)
         return Function(load(path, threads=threads), arguments, results, chosen)

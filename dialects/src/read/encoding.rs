@@ -54,6 +54,29 @@ fn decode_characters(bytes: &[u8]) -> Cow<'_, str> {
     }
 }
 
+/// A model of another framework, which the Python package takes.
+pub fn model_format(bytes: &[u8]) -> Option<&'static str> {
+    // An archive lists its members at its end.
+    let end = &bytes[bytes.len().saturating_sub(1 << 20)..];
+    let has_member = |name: &[u8]| bytes.starts_with(b"PK") && end.windows(name.len()).any(|part| part == name);
+    Some(match bytes {
+        // Protobuf: the version of ONNX's IR, then the producer, the domain, the model's version, its text or its graph.
+        [0x08, 1..=0x1F, 0x12 | 0x1A | 0x22 | 0x28 | 0x32 | 0x3A | 0x42, ..] => {
+            "this is an ONNX model, not a StableHLO module; run `pip install 'hloc[onnx]'`, then \
+             `python -m hloc FILE.onnx -o model.o --header model.h`"
+        }
+        _ if has_member(b"/archive_format") || has_member(b"serialized_exported_program.json") => {
+            "this is a program from torch.export, not a StableHLO module; run `pip install 'hloc[torch]'`, then \
+             `python -m hloc FILE.pt2 -o model.o --header model.h`"
+        }
+        _ if has_member(b"/data.pkl") => {
+            "this is a PyTorch checkpoint, not a StableHLO module; load it in Python, and pass the module to \
+             `hloc.build(module, example, output=\"model.o\")`"
+        }
+        _ => return None,
+    })
+}
+
 /// What the file is and what to do about it, if it is a known kind of file other than MLIR.
 pub fn mistaken_format(bytes: &[u8], text: &str) -> Option<&'static str> {
     let binary: [(&[u8], &str); 6] = [

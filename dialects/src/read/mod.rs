@@ -24,6 +24,9 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Op> {
     if bytecode::recognizes(bytes) {
         return finish(bytecode::read(name, bytes)?);
     }
+    if let Some(advice) = encoding::model_format(bytes) {
+        return Err(Error::new(format!("{name}: {advice}")));
+    }
     let text = encoding::decode(bytes);
     if let Some(advice) = encoding::mistaken_format(bytes, &text) {
         let position = Position { file: name.to_owned(), line: 1, column: 1 };
