@@ -20,3 +20,16 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: scripts/test
       - run: scripts/lint
+  pytorch:
+    runs-on: ubuntu-24.04
+    container: rust:1.95-bookworm
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: scripts/test-pytorch
+        env:
+          PIP_NO_CACHE_DIR: "1"

@@ -3,7 +3,8 @@
 import hloc
 import pytest
 import torch
-from models import MODELS, call_from_c, relative_error
+from from_c import call_from_c, relative_error
+from models import MODELS
 from torch.utils._pytree import tree_leaves
 
 

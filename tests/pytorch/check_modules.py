@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from command import hloc as command
 from command import refusal
-from models import call_from_c
+from from_c import call_from_c
 from torch import nn
 from torch.testing import assert_close
 

@@ -11,7 +11,8 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from models import MODELS, call_from_c, relative_error
+from from_c import call_from_c, relative_error
+from models import MODELS
 
 AFFINE = """
 <ir_version: 7, opset_import: ["": 13]>

@@ -57,7 +57,8 @@ def _recurrent(cell: str, x: Tensor, start: Any, weights: Sequence[Tensor], *opt
 
 def _model_frames(tracer: Any, stack: list[Any]) -> traceback.StackSummary:
     """An export would note only the frames of methods named `forward`."""
-    return traceback.StackSummary.from_list(list(itertools.dropwhile(lambda frame: frame.name != "forward", stack)))
+    inside = list(itertools.dropwhile(lambda frame: frame.name != "forward", stack))
+    return traceback.StackSummary.from_list(inside)
 
 
 class _Calls(torch.overrides.TorchFunctionMode):
