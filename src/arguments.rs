@@ -77,7 +77,7 @@ impl Binding {
 pub(crate) fn add_seed(module: Op, entry: &mut EntryPoint) -> Result<()> {
     entry.is_seeded = hloc_legalize::random::add_seed(module)?.is_some_and(|seed| seed.index() == entry.inputs.len());
     if entry.is_seeded {
-        entry.inputs.push(Slot { name: Some("seed".into()), element: Element::U64, dims: Vec::new() });
+        entry.inputs.push(Slot { name: Some("seed".into()), element: Element::U64, dims: Vec::new(), sparse: None });
     }
     Ok(())
 }
@@ -96,12 +96,20 @@ pub(crate) fn describe_legalized(module: Op, entry: &mut EntryPoint) {
     entry.checks = hloc_legalize::checks::Checks::of(module);
     if !entry.checks.is_empty() {
         let length = hloc_legalize::checks::Record::default().len() as i64;
-        entry.outputs.push(Slot { name: Some("checks".into()), element: Element::I64, dims: vec![length] });
+        entry.outputs.push(Slot {
+            name: Some("checks".into()),
+            element: Element::I64,
+            dims: vec![length],
+            sparse: None,
+        });
     }
     let calls = module.walk().into_iter().filter(|op| op.name() == op::CUSTOM_CALL);
     for call in calls {
         let slots = |values: Vec<hloc_dialects::ir::Value>| {
-            values.into_iter().map(|value| Slot { name: None, element: value.element(), dims: value.dims() }).collect()
+            values
+                .into_iter()
+                .map(|value| Slot { name: None, element: value.element(), dims: value.dims(), sparse: None })
+                .collect()
         };
         let name = call.str_attr("call_target_name").unwrap_or_default().to_owned();
         let called = crate::interface::Extern { name, inputs: slots(call.operands()), outputs: slots(call.results()) };

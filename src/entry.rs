@@ -26,7 +26,9 @@ pub(crate) fn describe(module: Op, export: &Export) -> anyhow::Result<EntryPoint
     let (input_attrs, output_attrs) = (attribute_list(main, "arg_attrs"), attribute_list(main, "res_attrs"));
     let field = |attrs: &[Attr], index: usize, name| attrs.get(index).and_then(|attr| attr.get(name));
     let slot = |ty: Type, name: Option<&str>| match ty.shape().filter(|shape| shape.is_static()) {
-        Some(shape) => Ok(Slot { name: name.map(str::to_owned), element: shape.element, dims: shape.dims }),
+        Some(shape) => {
+            Ok(Slot { name: name.map(str::to_owned), element: shape.element, dims: shape.dims, sparse: None })
+        }
         None => Err(Error::at(
             main.loc(),
             format!("the entry function takes or gives {ty}, which is not a tensor of a fixed shape"),
@@ -43,6 +45,7 @@ pub(crate) fn describe(module: Op, export: &Export) -> anyhow::Result<EntryPoint
         let name = field(&output_attrs, output, "jax.result_info").and_then(Attr::as_str);
         entry.outputs.push(slot(ty, name.filter(|name| !name.is_empty()))?);
     }
+    crate::sparse::describe(module, &mut entry);
     for weight in module.take(keys::LIFTED).unwrap_or_default() {
         entry.lifted.push(Arc::new(Array::from_bytes(&weight.shape(), &weight.bytes())?));
     }

@@ -31,6 +31,9 @@ pub struct EntryPoint {
     pub is_seeded: bool,
     #[serde(default)]
     pub externs: Vec<Extern>,
+    /// Set if it has CasADi's symbols too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub casadi: Option<crate::casadi::Integer>,
     /// The values of the inputs that `--lift-constants` added.
     #[serde(skip)]
     pub lifted: Vec<Arc<Array>>,
@@ -59,6 +62,9 @@ pub struct Slot {
     #[serde(with = "element_name")]
     pub element: Element,
     pub dims: Vec<i64>,
+    /// For a block under `--sparse`, where its elements are in the matrix.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sparse: Option<crate::sparse::Pattern>,
 }
 
 /// An input and an output that may be one buffer.

@@ -5,6 +5,7 @@
 
 pub mod arguments;
 pub mod arrays;
+mod casadi;
 mod check_grad;
 pub mod commands;
 pub mod device;
@@ -22,6 +23,7 @@ mod options;
 pub mod pipeline;
 mod profile;
 mod source;
+mod sparse;
 mod stack;
 pub mod status;
 pub mod target;

@@ -120,6 +120,7 @@ impl<'o> Lowered<'o> {
                 global.forget_address();
             }
             glue::add_c_interface(context, backend, &module, entry)?;
+            crate::casadi::add_symbols(context, backend, &module, entry)?;
             match &whole {
                 Some(whole) => whole.link(module)?,
                 None => whole = Some(module),

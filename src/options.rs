@@ -19,6 +19,9 @@ pub struct Options {
     pub optimize: bool,
     /// Whether reverse sweeps recompute long loops.
     pub checkpoint: bool,
+    /// Whether Jacobians and Hessians hold only their nonzeros.
+    pub sparse: bool,
+    pub casadi: Option<crate::casadi::Integer>,
     pub max_threads: u32,
     pub exports: Vec<Export>,
     pub print_ir: PrintIr,
@@ -63,6 +66,8 @@ impl Options {
             plugin: None,
             optimize: true,
             checkpoint: false,
+            sparse: false,
+            casadi: None,
             max_threads,
             exports: vec![Export::new("model")],
             print_ir: PrintIr::Never,

@@ -82,6 +82,9 @@ fn attach_requests(module: Op, export: &Export, options: &Options) {
     if let Some((flag, arguments)) = &export.derivative {
         module.set(keys::DERIVATIVE, vec![flag.name().to_owned(), arguments.0.clone()]);
     }
+    if options.sparse {
+        module.set(keys::SPARSE, Vec::new());
+    }
     if options.checkpoint {
         module.set(keys::CHECKPOINT, ());
     }
@@ -89,6 +92,7 @@ fn attach_requests(module: Op, export: &Export, options: &Options) {
 
 /// The back half: from what [`to_stablehlo`] leaves to the `llvm` dialect.
 pub fn to_llvm_dialect(module: Op, entry: &mut EntryPoint, options: &Options) -> Result<()> {
+    entry.casadi = options.casadi;
     entry::attach_aliases(module, entry)?;
     arguments::add_seed(module, entry)?;
     if !options.evaluate_checks {

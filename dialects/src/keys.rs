@@ -118,6 +118,10 @@ keys! {
     CHOSEN "hloc.chosen": Vec<i64>, on MODULE;
     /// `--sparse`: empty as a request, and then the `shape`, `column_starts` and `rows` of each block.
     SPARSE "hloc.sparse": Vec<Attr>, on MODULE;
+    /// The derivative gives the nonzeros of its blocks; true if it is a Hessian.
+    SYMMETRIC "hloc.symmetric": bool, on [op::VALUE_AND_GRAD];
+    /// The module goes to another compiler, so derivatives must stay StableHLO.
+    PORTABLE "hloc.portable": (), on MODULE;
     /// `--checkpoint`.
     CHECKPOINT "gradient.checkpoint": (), on MODULE;
     /// `--quantize`: the form that large constant weights are given.

@@ -201,6 +201,8 @@ table! {
     PACK "hloc.pack" Nesting until Core, 1..=1 => 1..=1;
     /// Multiplies small tiles by constant `matrices` from the left and the right.
     TRANSFORM "hloc.transform" Nesting until Core, 1..=MANY => 1..=MANY;
+    /// Scalar programs, each run for many instances, that give the nonzeros of a derivative.
+    STAGES "hloc.stages" Pure until Core, 0..=MANY => 1..=MANY;
     /// Ops that become one function on buffers, written by the emitter of its `family`.
     KERNEL "hloc.kernel" Isolated until Kernels, 0..=MANY => 0..=MANY;
     /// Calls a kernel's function, the `callee`.

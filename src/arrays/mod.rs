@@ -9,7 +9,7 @@ use std::ops::{Deref, DerefMut};
 use anyhow::{Context, Result};
 use hloc_dialects::ir::{Element, Shape};
 use memmap2::MmapMut;
-pub use npy::{read_arrays, read_file, write_npy, write_npz};
+pub use npy::{read_arrays, read_file, write_named, write_npy, write_npz};
 pub use print::print_values;
 
 /// Zeroed memory that is aligned to a page, and costs nothing until it is touched.

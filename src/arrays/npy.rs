@@ -162,10 +162,15 @@ pub fn write_npy(mut out: impl Write, array: &Array) -> Result<()> {
 
 /// Names the arrays `arr_0`, `arr_1` and so on, as `numpy.savez` does.
 pub fn write_npz(out: impl Write + Seek, arrays: &[impl std::borrow::Borrow<Array>]) -> Result<()> {
+    write_named(out, arrays.iter().enumerate().map(|(index, array)| (format!("arr_{index}"), array.borrow())))
+}
+
+/// An `.npz` with these names.
+pub fn write_named<'a>(out: impl Write + Seek, arrays: impl Iterator<Item = (String, &'a Array)>) -> Result<()> {
     let mut archive = ZipWriter::new(BufWriter::new(out));
-    for (index, array) in arrays.iter().map(|array| array.borrow()).enumerate() {
+    for (name, array) in arrays {
         let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
-        archive.start_file(format!("arr_{index}.npy"), stored.large_file(array.data.len() >= 1 << 31))?;
+        archive.start_file(format!("{name}.npy"), stored.large_file(array.data.len() >= 1 << 31))?;
         write_npy(&mut archive, array)?;
     }
     Ok(archive.finish()?.flush()?)

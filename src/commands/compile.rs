@@ -56,6 +56,9 @@ pub struct Args {
     /// This input and this output may be one buffer [default: the pairs that the module declares]
     #[arg(long, value_name = "IN=OUT", value_delimiter = ',', value_parser = parse_alias)]
     alias: Vec<(String, String)>,
+    /// Also define the symbols of CasADi's external functions, with this type for `casadi_int`
+    #[arg(long, value_name = "INT", num_args = 0..=1, require_equals = true, default_missing_value = "long-long")]
+    casadi: Option<crate::casadi::Integer>,
     /// The most workers that scratch is sized for [default: 16, or 1 where there are no threads]
     #[arg(long, value_name = "N", value_parser = thread_range())]
     max_threads: Option<u32>,
@@ -171,20 +174,21 @@ impl Args {
                 self.header.is_none() && self.rust.is_none(),
                 usage("--header and --rust describe a C interface, which this output has not")
             );
+            ensure!(self.casadi.is_none(), usage("--casadi adds C symbols, which this output has not"));
             ensure!(self.export.len() < 2, usage("this kind of output has one entry point, so it takes one --export"));
         }
         Ok(emit)
     }
 
     fn options(&self) -> Result<Options> {
-        let mut options = self.program.options()?;
+        let mut options = self.program.options_for(&self.export)?;
+        options.casadi = self.casadi;
         options.max_threads = self.max_threads.unwrap_or(options.max_threads);
         options.arguments.lift_constants = self.lift.file.is_some();
-        let export = &mut options.exports[0];
-        export.name = self.name.clone().unwrap_or_else(|| default_name(&self.output));
-        export.aliases = Some(self.alias.clone()).filter(|aliases| !aliases.is_empty());
-        if !self.export.is_empty() {
-            options.exports.clone_from(&self.export);
+        if self.export.is_empty() {
+            let export = &mut options.exports[0];
+            export.name = self.name.clone().unwrap_or_else(|| default_name(&self.output));
+            export.aliases = Some(self.alias.clone()).filter(|aliases| !aliases.is_empty());
         }
         for (index, export) in self.export.iter().enumerate() {
             // The header's macros are in capitals.

@@ -24,6 +24,9 @@ pub struct DerivativeFlags {
     /// Take a direction for each of ARGS, and also give the gradients and the Hessian times the direction
     #[arg(long, value_name = "ARGS", group = "derivative", help_heading = HEADING)]
     hvp: Option<Arguments>,
+    /// Give only the nonzeros of each Jacobian or Hessian, column by column
+    #[arg(long, help_heading = HEADING)]
+    pub sparse: bool,
     /// Recompute long loops in the reverse sweep, to save memory
     #[arg(long, help_heading = HEADING)]
     pub checkpoint: bool,

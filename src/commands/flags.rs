@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
+use hloc_differentiate::wrap::Flag;
 
 use super::derivative_flags::DerivativeFlags;
 use super::report::usage;
@@ -15,7 +16,7 @@ use crate::emit::outputs::Outputs;
 use crate::interface::EntryPoint;
 use crate::pipeline::STAGES;
 use crate::target::{Choice, Machine};
-use crate::{Bytes, Options, PrintIr, Source, arrays};
+use crate::{Bytes, Export, Options, PrintIr, Source, arrays};
 
 #[derive(clap::Args)]
 pub struct ProgramFlags {
@@ -95,6 +96,7 @@ impl ProgramFlags {
             || self.level == 0
             || !self.bind.is_empty()
             || !self.shape.is_empty()
+            || self.derivative.sparse
             || self.derivative.chosen().is_some()
     }
 
@@ -105,6 +107,11 @@ impl ProgramFlags {
     }
 
     pub fn options(&self) -> Result<Options> {
+        self.options_for(&[])
+    }
+
+    /// With `exports`, unless there are none, in place of the entry function.
+    pub fn options_for(&self, exports: &[Export]) -> Result<Options> {
         let device = self.device()?;
         ensure!(
             device.is_none() || !self.names_a_cpu(),
@@ -126,6 +133,15 @@ impl ProgramFlags {
             options.arguments.bindings.push(Binding { argument, file, arrays: arrays::read_file(path)?.into() });
         }
         options.exports[0].derivative = self.derivative.chosen();
+        if !exports.is_empty() {
+            options.exports = exports.to_vec();
+        }
+        options.sparse = self.derivative.sparse;
+        let has_blocks = |export: &Export| matches!(export.derivative, Some((Flag::Jacobian | Flag::Hessian, _)));
+        ensure!(
+            !options.sparse || options.exports.iter().any(has_blocks),
+            usage("--sparse goes with --jacobian or --hessian")
+        );
         options.verify_each = self.verify_each;
         options.checkpoint = self.derivative.checkpoint;
         for name in &self.print_ir_after {

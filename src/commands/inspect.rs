@@ -105,6 +105,7 @@ impl Report {
     fn compile(&mut self, module: Op, options: &Options) -> Result<()> {
         if options.device.is_some() {
             module.set(keys::KEEP_SHARDING, ());
+            module.set(keys::PORTABLE, ());
         }
         let mut entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
         self.work = Some(flops::count(module));
@@ -149,6 +150,12 @@ impl Report {
             let place =
                 tape.position.as_ref().map(|at| format!(" at {}", at.to_string().escape_debug())).unwrap_or_default();
             writeln!(out, "tape       {} in {} rows, for the loop{place}", bytes(tape.bytes as u64), tape.rows)?;
+        }
+
+        for (index, slot) in self.entry.iter().flat_map(|entry| entry.outputs.iter().enumerate()) {
+            if let Some(pattern) = &slot.sparse {
+                writeln!(out, "\noutput {index}: {}", pattern.drawing().join("\n  "))?;
+            }
         }
 
         writeln!(out, "\nops ({})", self.ops.values().sum::<usize>())?;

@@ -65,7 +65,11 @@ pub fn run(args: Args) -> Result<()> {
     if !args.input.iter().any(|input| real(input).is_some() && real(input) == args.lift.file.as_ref().and_then(real)) {
         args.lift.save(&mut outputs, &entry)?;
     }
-    if files.is_empty() { print(&entry.outputs, &results) } else { save(&args.output, &files, &results) }?;
+    if files.is_empty() {
+        print(&entry.outputs, &results)?;
+    } else {
+        save(&mut outputs, (&args.output, &files), &entry.outputs, &results)?;
+    }
     outputs.commit()
 }
 
@@ -167,16 +171,25 @@ fn print(slots: &[Slot], results: &[Array]) -> Result<()> {
         write!(out, "result {index}: {} = ", slot.shape())?;
         arrays::print_values(&mut out, &slot.shape(), &result.data)?;
         writeln!(out)?;
+        for (name, numbers) in slot.sparse.iter().flat_map(|pattern| pattern.parts()) {
+            writeln!(out, "  {name} = {numbers:?}")?;
+        }
     }
     Ok(out.flush()?)
 }
 
-fn save(paths: &[PathBuf], files: &[File], results: &[Array]) -> Result<()> {
+fn save(outputs: &mut Outputs, (paths, files): (&[PathBuf], &[File]), slots: &[Slot], results: &[Array]) -> Result<()> {
+    let patterns = slots.iter().map(crate::sparse::arrays).collect::<Result<Vec<_>>>()?;
     let failure = |path: &Path| format!("cannot write {}", path.display());
     if let [path] = paths
         && path.extension().is_none_or(|extension| extension != "npy")
     {
-        return arrays::write_npz(&files[0], results).with_context(|| failure(path));
+        let values = results.iter().enumerate().map(|(index, result)| (format!("arr_{index}"), result));
+        let parts = patterns
+            .iter()
+            .enumerate()
+            .flat_map(|(index, parts)| parts.iter().map(move |(name, part)| (format!("arr_{index}_{name}"), part)));
+        return arrays::write_named(&files[0], values.chain(parts)).with_context(|| failure(path));
     }
     let (wanted, given) = (results.len(), paths.len());
     ensure!(
@@ -185,6 +198,11 @@ fn save(paths: &[PathBuf], files: &[File], results: &[Array]) -> Result<()> {
     );
     for ((path, file), result) in paths.iter().zip(files).zip(results) {
         arrays::write_npy(file, result).with_context(|| failure(path))?;
+    }
+    for (path, parts) in paths.iter().zip(&patterns).filter(|(_, parts)| !parts.is_empty()) {
+        let (path, parts) =
+            (path.with_extension("pattern.npz"), parts.iter().map(|(name, part)| (name.to_string(), part)));
+        arrays::write_named(&outputs.create(&path)?, parts).with_context(|| failure(&path))?;
     }
     Ok(())
 }

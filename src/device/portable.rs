@@ -42,6 +42,7 @@ impl Portable {
             device.ensure_fits(parallelism)?;
             module.set(keys::FOR_XLA, ());
         }
+        module.set(keys::PORTABLE, ());
         hloc_export::precision::remember(module);
         let entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
         crate::entry::attach_aliases(module, &entry)?;

@@ -39,6 +39,8 @@ fn write_header(out: &mut String, interface: &Interface) -> Result {
     for entry in &interface.entries {
         write_entry(out, entry, interface.max_threads)?;
         super::catalog::write_c(out, entry)?;
+        crate::sparse::write_c(out, entry)?;
+        crate::casadi::declare(out, entry)?;
     }
     writeln!(out, "#ifdef __cplusplus\n}}\n#endif\n\n#endif")
 }

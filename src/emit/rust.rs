@@ -8,7 +8,7 @@ use crate::interface::{EntryPoint, Interface, Slot};
 pub fn bindings(interface: &Interface) -> String {
     let items = |entry| {
         let pool = if interface.machine.has_pthreads() { include_str!("pool.rs.in") } else { "" };
-        model(entry) + pool + &super::catalog::rust(entry)
+        model(entry) + pool + &super::catalog::rust(entry) + &crate::sparse::write_rust(entry)
     };
     match &interface.entries[..] {
         [entry] => items(entry),

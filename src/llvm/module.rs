@@ -248,6 +248,22 @@ impl<'c> Module<'c> {
         global.set_linkage(Linkage::Internal);
     }
 
+    /// Gives an `external constant` of a `.ll` file these bytes, aligned for any number.
+    pub fn define_bytes(&self, name: &str, bytes: &[u8]) {
+        let declared = self.symbol(name).expect("the .ll file declares this constant");
+        unsafe {
+            let data = LLVMConstStringInContext2(self.context.raw, bytes.as_ptr().cast(), bytes.len(), 1);
+            let defined = Symbol(LLVMAddGlobal(self.raw, LLVMTypeOf(data), c"".as_ptr()), PhantomData);
+            LLVMSetInitializer(defined.0, data);
+            LLVMSetGlobalConstant(defined.0, 1);
+            LLVMSetAlignment(defined.0, 8);
+            LLVMReplaceAllUsesWith(declared.0, defined.0);
+            LLVMDeleteGlobal(declared.0);
+            defined.rename(name);
+            defined.set_linkage(Linkage::Internal);
+        }
+    }
+
     /// Defines `uintBITS_t name(void) { return value; }`.
     pub fn define_getter(&self, name: &str, bits: u32, value: u64) {
         unsafe {

@@ -21,6 +21,7 @@ mod matrices;
 pub mod narrow;
 mod record;
 mod shaping;
+pub mod stages;
 
 pub use axes::{Fate, long_axes, other_axes, squeezed};
 pub use builder::Builder;

@@ -28,6 +28,7 @@ const FAMILIES: &[(&str, Emitter)] = &[
     ("loop", crate::loops::emit),
     ("scan", crate::scan::emit),
     ("tiles", crate::loops::emit_tiles),
+    ("stages", crate::stages::emit),
     ("sort", crate::sort::emit),
     ("dense", crate::dense::emit),
 ];

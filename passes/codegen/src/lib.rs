@@ -15,6 +15,7 @@ mod loops;
 mod memory;
 mod scan;
 mod sort;
+mod stages;
 
 use hloc_dialects::pass::{Pass, pass, run_upstream};
 

@@ -106,6 +106,7 @@ impl Engine {
                 let scope = self.open(&b, &derivative, inputs)?;
                 let arguments = pick(inputs, &derivative.arguments);
                 match derivative.op {
+                    _ if op.has(keys::SYMMETRIC) => crate::sparse::blocks(self, op, &derivative, scope)?,
                     DerivativeOp::Grad | DerivativeOp::ValueAndGrad => {
                         jacobian::blocks(self, &b, &derivative, scope, &arguments)?
                     }
@@ -131,7 +132,7 @@ impl Engine {
     }
 
     /// The callee in a scope whose arguments are those to differentiate by. The others stay visible, as constants may.
-    fn open(&mut self, b: &Builder, derivative: &Derivative, inputs: &[Value]) -> Result<Scope> {
+    pub fn open(&mut self, b: &Builder, derivative: &Derivative, inputs: &[Value]) -> Result<Scope> {
         let scope = Scope::new(b, &types_of(&pick(inputs, &derivative.arguments)), |b, arguments| {
             let mut inputs = inputs.to_vec();
             derivative.arguments.iter().zip(arguments).for_each(|(&index, &argument)| inputs[index] = argument);

@@ -50,7 +50,8 @@ pub fn blocks(
         let ones: Vec<Value> = seeds.iter().map(|&seed| b.like(seed, 1.0)).collect();
         scope.splice(b, &[arguments, &ones].concat())
     } else {
-        all_rows(b, scope, arguments, value_count)
+        let own_row = |b: &Builder, grid: &Shape, first: i64| b.add(b.iota(grid, 1), b.full_int(grid, first));
+        batched_sweeps(b, scope, arguments, value_count, (count(&seeds), &own_row))
     };
     let rows = values.split_off(value_count);
 
@@ -78,8 +79,17 @@ pub fn blocks(
     Ok((values, blocks))
 }
 
-/// The scope's results. Each derivative has a new first axis, with a row for each element of the seeds.
-fn all_rows(b: &Builder, scope: Scope, arguments: &[Value], value_count: usize) -> Vec<Value> {
+/// For the elements of one seed, numbered from the last argument on, the row in which each is 1: along axis 1 of a grid.
+pub type RowOfSeeds<'a> = &'a dyn Fn(&Builder, &Shape, i64) -> Value;
+
+/// The scope's results. Each derivative has a new first axis of `total` rows.
+pub fn batched_sweeps(
+    b: &Builder,
+    scope: Scope,
+    arguments: &[Value],
+    value_count: usize,
+    (total, row_of): (i64, RowOfSeeds),
+) -> Vec<Value> {
     let (block, seeds) = (scope.block, scope.block.arguments().split_off(arguments.len()));
     block.arguments().into_iter().zip(arguments).for_each(|(own, &given)| own.replace_uses_with(given));
     let dependent = dependents(block, &seeds);
@@ -90,7 +100,7 @@ fn all_rows(b: &Builder, scope: Scope, arguments: &[Value], value_count: usize) 
             b.insert(op);
         }
     }
-    let (total, widest) = (count(&seeds), dependent.iter().map(|value| value.shape().bytes()).max().unwrap_or(1));
+    let widest = dependent.iter().map(|value| value.shape().bytes()).max().unwrap_or(1);
     let size = if !scope.holder.is_pure() { total } else { (LARGEST_BATCH / widest.max(1)).clamp(1, total) };
     let batches = (total + size - 1) / size;
     let size = (total + batches - 1) / batches;
@@ -99,8 +109,8 @@ fn all_rows(b: &Builder, scope: Scope, arguments: &[Value], value_count: usize) 
         let mut offset = 0;
         for &seed in &seeds {
             let grid = Shape::new(&[size, seed.shape().count()], Element::I64);
-            let shift = b.broadcast_to(b.sub(first_row, b.index(offset)), &grid.dims);
-            let identity = b.convert(b.eq(b.add(b.iota(&grid, 0), shift), b.iota(&grid, 1)), seed.element().real());
+            let rows = b.add(b.iota(&grid, 0), b.broadcast_to(first_row, &grid.dims));
+            let identity = b.convert(b.eq(rows, row_of(b, &grid, offset)), seed.element().real());
             batch.map(seed, b.reshape(b.cast(identity, seed.element()), &stacked(seed, size).dims));
             offset += seed.shape().count();
         }

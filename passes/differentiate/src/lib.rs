@@ -16,6 +16,7 @@ mod jacobian;
 mod rewrites;
 mod rules;
 mod scope;
+mod sparse;
 mod sums;
 mod sweep;
 mod tidy;
@@ -23,6 +24,7 @@ pub mod wrap;
 
 pub use control::{Tape, tapes};
 use hloc_dialects::pass::{Pass, pass};
+pub use sparse::Pattern;
 
 pub const DIFFERENTIATE: &[Pass] = &[
     pass("wrap-derivative", "Apply a derivative flag to @main", wrap::wrap_derivative),

@@ -141,6 +141,9 @@ fn wrap(module: Op, flag: Flag, arguments: Vec<usize>) -> Result<()> {
     };
     let seeds = add_inputs(main, &derivative.seed_types());
     let mut outputs = derivative.build(&b, &[inputs.clone(), seeds].concat());
+    if module.has(keys::SPARSE) && matches!(flag, Flag::Jacobian | Flag::Hessian) {
+        outputs[0].defining_op().into_iter().for_each(|op| op.set(keys::SYMMETRIC, flag == Flag::Hessian));
+    }
     if flag == Flag::Hessian {
         outputs.drain(value_count..value_count + first.arguments.len());
     }
