@@ -33,9 +33,11 @@ func.func @a_dilated_input_splits_into_phases(%x: tensor<1x20x16xf32>, %w: tenso
   return %y : tensor<1x39x16xf32>
 }
 
-// CHECK-LABEL: @tiny_integer_and_vector_dots_are_left
-// CHECK-COUNT-3: stablehlo.dot_general
-func.func @tiny_integer_and_vector_dots_are_left(%a: tensor<4x4xf64>, %n: tensor<64x64xi32>, %v: tensor<9000xf32>)
+// CHECK-LABEL: @only_tiny_and_vector_dots_are_left
+// CHECK: stablehlo.dot_general
+// CHECK: hloc.contract
+// CHECK: stablehlo.dot_general
+func.func @only_tiny_and_vector_dots_are_left(%a: tensor<4x4xf64>, %n: tensor<64x64xi32>, %v: tensor<9000xf32>)
     -> (tensor<4x4xf64>, tensor<64x64xi32>, tensor<f32>) {
   %0 = stablehlo.dot_general %a, %a, contracting_dims = [1] x [0] : (tensor<4x4xf64>, tensor<4x4xf64>) -> tensor<4x4xf64>
   %1 = stablehlo.dot_general %n, %n, contracting_dims = [1] x [0] : (tensor<64x64xi32>, tensor<64x64xi32>) -> tensor<64x64xi32>

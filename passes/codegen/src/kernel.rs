@@ -26,6 +26,7 @@ const FAMILIES: &[(&str, Emitter)] = &[
     ("fft", crate::fourier::emit),
     ("linalg", crate::factorizations::emit),
     ("loop", crate::loops::emit),
+    ("narrow", crate::narrow::emit),
     ("scan", crate::scan::emit),
     ("tiles", crate::loops::emit_tiles),
     ("stages", crate::stages::emit),

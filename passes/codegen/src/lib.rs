@@ -13,6 +13,7 @@ mod frame;
 mod kernel;
 mod loops;
 mod memory;
+mod narrow;
 mod scan;
 mod sort;
 mod stages;

@@ -8,6 +8,7 @@ mod externs;
 mod fuse;
 mod library;
 mod multiply_add;
+mod narrow;
 mod pack_scalars;
 mod pooling;
 mod progressions;
@@ -26,6 +27,8 @@ const SIMPLIFY: Pass = pass("simplify", "Fold, merge and delete ops, and tidy lo
 pub const OPTIMIZE: &[Pass] = &[
     SIMPLIFY,
     pass("add-in-place", "In loops, add a term only where it is not zero", sparse_sums::add_in_place),
+    narrow::QUANTIZE_WEIGHTS,
+    narrow::WIDEN_INTEGER_SUMS,
     dense::BLOCK_CHAINS,
     dense::APPLY_WINOGRAD,
     pass("form-scan-kernels", "Give each running sum a kernel", scans::form_scan_kernels),
@@ -36,6 +39,7 @@ pub const OPTIMIZE: &[Pass] = &[
     ),
     dense::FORM_CONTRACTIONS,
     dense::FUSE_EPILOGUES,
+    narrow::FORM_NARROW_KERNELS,
     dense::SCHEDULE_CONTRACTIONS,
     pass("form-extern-kernels", "Give each call of a C function a kernel", externs::form_extern_kernels),
     pass("form-library-kernels", "Give each sort, FFT and factorisation a kernel", library::form_library_kernels),

@@ -2,7 +2,7 @@
 //!
 //! The choices were made when the op was scheduled; these emitters only follow them.
 
-mod access;
+pub(crate) mod access;
 mod contract;
 mod epilogue;
 mod pack;
@@ -36,7 +36,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
 }
 
 /// The memory of a kernel's argument, or of a contiguous dynamic slice of one.
-fn find(b: &Code, frame: &Frame, value: Value) -> Option<Pointer> {
+pub(crate) fn find(b: &Code, frame: &Frame, value: Value) -> Option<Pointer> {
     let Some(slice) = value.defining_op() else { return frame.operand(value) };
     let (source, mut pointer) = (slice.operand(0).shape(), frame.operand(slice.operand(0))?);
     for (axis, size) in value.dims().into_iter().enumerate().filter(|&(axis, size)| size < source.dims[axis]) {

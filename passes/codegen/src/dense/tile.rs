@@ -36,7 +36,7 @@ impl Tile<'_> {
     /// For each row, its sums in vectors along the columns.
     pub fn sums(&self, b: &Code) -> Vec<Vec<Value>> {
         let across = self.columns().len();
-        let zeros = vec![b.float(0.0, register_type(self.element, self.lanes)); self.height * across];
+        let zeros = vec![b.int(0, register_type(self.element, self.lanes)); self.height * across];
         let sums = self.run(b, self.loops, [b.index(0); 2], &zeros);
         let finish = |row: &[Value]| match self.along_depth {
             true => row.chunks(self.lanes as usize).map(|group| sum_each(b, group)).collect(),

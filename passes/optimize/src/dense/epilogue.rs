@@ -133,7 +133,9 @@ impl Epilogue {
             [first, second] => first.1 != second.1 && self.ops.len() <= 1 + MOST_OPS_WITH_TWO_RESULTS,
             _ => false,
         };
-        ready && few && results.iter().all(|result| result.0.element().is_float())
+        let sums_integers = self.members[0].0.element().is_integer();
+        let suits = |element: Element| element.is_float() || sums_integers && element.is_integer();
+        ready && few && results.iter().all(|result| suits(result.0.element()))
     }
 
     /// This epilogue followed by `op`, if that can be part of one.

@@ -1,4 +1,4 @@
-//! `form-contractions`: turns float dots and convolutions into `hloc.contract`, reading through their operands' views.
+//! `form-contractions`: turns dots and convolutions into `hloc.contract`, reading through their operands' views.
 //!
 //! ```mlir
 //! %t = stablehlo.transpose %w, dims = [1, 0]
@@ -52,7 +52,8 @@ pub fn run(module: Op) -> Result<()> {
 pub fn has_dense_types(op: Op) -> bool {
     let element = op.result(0).element();
     let suits = |value: Value| value.element() == element && value.shape().count() > 0;
-    matches!(element, Element::F32 | Element::F64) && op.operands().into_iter().chain(op.results()).all(suits)
+    matches!(element, Element::F32 | Element::F64 | Element::I32 | Element::I64)
+        && op.operands().into_iter().chain(op.results()).all(suits)
 }
 
 fn is_worth_tiling(op: Op, contraction: &Contraction) -> bool {
@@ -122,7 +123,8 @@ fn step_back(factor: Value, contraction: &Contraction, side: usize, element: Ele
     let source = *op.operands().first()?;
     match op.kind() {
         Kind::Convert => {
-            let narrow = matches!(source.element(), Element::F16 | Element::BF16 | Element::I8 | Element::U8);
+            let narrow = matches!(source.element(), Element::F16 | Element::BF16 | Element::I8 | Element::U8)
+                && (element.is_float() || source.element().is_integer());
             (narrow && factor.element() == element).then(|| (source, contraction.clone()))
         }
         Kind::Broadcast { .. } if source.shape().count() != factor.shape().count() => None,

@@ -7,7 +7,7 @@ mod epilogue;
 mod form;
 mod plan;
 mod schedule;
-mod view;
+pub(crate) mod view;
 mod winograd;
 
 use hloc_dialects::ir::{Attr, Op, Value};
@@ -23,7 +23,7 @@ pub const APPLY_WINOGRAD: Pass =
     pass("apply-winograd", "Compute convolutions with small kernels as transforms around a batched dot", winograd::run);
 
 pub const FORM_CONTRACTIONS: Pass =
-    pass("form-contractions", "Turn float dots and convolutions into strided contractions", form::run);
+    pass("form-contractions", "Turn dots and convolutions into strided contractions", form::run);
 
 pub const FUSE_EPILOGUES: Pass =
     pass("fuse-epilogues", "Move elementwise ops and transposes into the contraction that they follow", epilogue::run);
@@ -38,9 +38,10 @@ pub const SCHEDULE_CONTRACTIONS: Pass = pass(
 const MOST_COPIED_CONSTANT_BYTES: i64 = 1 << 20;
 
 /// Wraps a new op in a kernel, together with the dynamic slices that it can read where they lie.
-fn into_kernel(op: Op) -> Op {
+pub(crate) fn into_kernel(op: Op) -> Op {
     let (b, given) = (Builder::after(op), op.operands());
-    let window = |value: Value| value.defining_op().filter(|&slice| op.name() == CONTRACT && is_window(slice));
+    let contracts = [CONTRACT, op::NARROW_CONTRACT].contains(&op.name());
+    let window = |value: Value| value.defining_op().filter(|&slice| contracts && is_window(slice));
     let operands: Vec<Value> =
         given.iter().flat_map(|&value| window(value).map_or(vec![value], Op::operands)).collect();
     let body = b.region(&types_of(&operands), |inner, arguments| {
@@ -56,7 +57,8 @@ fn into_kernel(op: Op) -> Op {
         inner.insert(op).set_operands(&operands);
         op.results()
     });
-    b.op(op::KERNEL, &operands, &op.result_types(), &[("family", Attr::string("dense"))], &[body])
+    let family = if op.name() == op::NARROW_CONTRACT { "narrow" } else { "dense" };
+    b.op(op::KERNEL, &operands, &op.result_types(), &[("family", Attr::string(family))], &[body])
 }
 
 /// Whether `op` takes a contiguous part of a tensor that nothing updates in place, like one layer of stacked weights.

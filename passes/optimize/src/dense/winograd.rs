@@ -35,6 +35,7 @@ pub fn run(module: Op) -> Result<()> {
     for op in ops_outside_kernels(module) {
         if let Kind::Convolution(conv) = op.kind()
             && has_dense_types(op)
+            && op.result(0).is_inexact()
             && has_default_precision(op)
             && !sensitive.contains(&op.result(0))
             && let Some(tilings) = choose(op, &conv, target.lanes(op.result(0).element()))

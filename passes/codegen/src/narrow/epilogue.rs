@@ -1,0 +1,65 @@
+//! The first region of the op, run on a tile of finished sums.
+
+use hloc_dialects::ir::Value;
+use hloc_dialects::ops::contraction::Contraction;
+
+use super::Nest;
+use super::activations::Chunk;
+use super::columns::Panel;
+use crate::builder::{Code, Pointer};
+use crate::dense::access::step;
+use crate::elementwise::emit_region;
+use crate::frame::Frame;
+
+impl Nest<'_> {
+    fn epilogue_inputs(&self) -> std::ops::Range<usize> {
+        self.sides().end + usize::from(self.plan.has_row_scale)..self.op.operand_count()
+    }
+
+    /// A result may take the place of an input of the same layout, which is read first.
+    pub(super) fn allow_reuse(&self, frame: &Frame, nest: &Contraction) {
+        for (result, input) in
+            (0..self.op.result_count()).flat_map(|at| self.epilogue_inputs().map(move |input| (at, input)))
+        {
+            let (written, value, output) =
+                (self.op.operand_count() + result, self.op.operand(input), self.op.result(result));
+            let same_layout = nest.axes.iter().all(|axis| axis.strides[written] == axis.strides[input]);
+            let same_size = value.element() == output.element() && value.shape().count() == output.shape().count();
+            if same_layout && same_size && nest.offsets[written] == nest.offsets[input] && value.defining_op().is_none()
+            {
+                frame.may_reuse(result, value.index());
+            }
+        }
+    }
+
+    pub(super) fn run_epilogue(
+        &self,
+        b: &Code,
+        (chunk, first, rows): (Chunk, Value, Value),
+        panel: Panel,
+        sums: Pointer,
+    ) {
+        self.with_spans(b, panel, &|b, spans| {
+            b.repeat(rows, |b, row| {
+                let (sums, at) =
+                    (step(b, sums, row, self.packing.width), |buffer| self.at_row(b, buffer, chunk, b.add(first, row)));
+                let finish = |(vector, &span): (i64, _)| {
+                    let mut arguments = vec![b.load(sums, vector * self.lanes, self.lanes)];
+                    arguments.extend(self.epilogue_inputs().map(|input| self.load_span(b, input, at(input), span)));
+                    if self.op.attr("addend").is_some() {
+                        let addend = arguments.remove(1);
+                        arguments[0] = b.add(arguments[0], addend);
+                    }
+                    (span, emit_region(b, self.op.region(0), &arguments))
+                };
+                let finished: Vec<_> = (0..).zip(spans.iter().filter(|span| span.count > 0)).map(finish).collect();
+                for (span, values) in finished {
+                    (self.op.operand_count()..)
+                        .zip(values)
+                        .for_each(|(result, x)| self.store_span(b, result, at(result), span, x));
+                }
+            });
+            vec![]
+        });
+    }
+}

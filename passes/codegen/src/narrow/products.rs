@@ -1,0 +1,73 @@
+//! The instructions that multiply. Every operand is a vector of 32-bit lanes, each holding one step's depth.
+
+use hloc_dialects::ir::{Attr, Element, Type, Value};
+use hloc_dialects::ops::narrow::Product;
+
+use super::Nest;
+use crate::builder::{Code, lanes_of};
+
+/// So many of `pmaddubsw`'s results fit in 16 bits: each is at most 2 * 15 * 128.
+pub const MOST_NIBBLE_STEPS: i64 = 8;
+
+fn as_parts(b: &Code, x: Value, bits: u32) -> Value {
+    b.bitcast(x, Type::vector(lanes_of(x.ty()) * 32 / i64::from(bits), Type::integer(bits)))
+}
+
+/// `x`, in a register as it is. LLVM would else regroup a chain of integer sums into a tree that spills.
+fn pinned(b: &Code, x: Value) -> Value {
+    if !b.target().is_x86() {
+        return x;
+    }
+    let attrs = [("asm_string", Attr::string("")), ("constraints", Attr::string("=v,0"))];
+    b.op("llvm.inline_asm", &[x], &[x.ty()], &attrs).result(0)
+}
+
+/// `pmaddwd`, or the same in plain ops.
+fn multiply_pairs(b: &Code, x: Value, y: Value) -> Value {
+    let (target, ty) = (b.target(), x.ty());
+    let name = match target.vector_bits {
+        512 if target.has_feature("avx512bw") => "llvm.x86.avx512.pmaddw.d.512",
+        256 if target.has_feature("avx2") => "llvm.x86.avx2.pmadd.wd",
+        128 if target.is_x86() => "llvm.x86.sse2.pmadd.wd",
+        _ => {
+            let [x, y] = [x, y].map(|pairs| b.sext(as_parts(b, pairs, 16), Type::integer(32)));
+            let products = b.mul(x, y);
+            let every_other = |first: i32| (0..lanes_of(ty) as i32).map(|lane| 2 * lane + first).collect::<Vec<_>>();
+            return b
+                .add(b.shuffle(products, products, &every_other(0)), b.shuffle(products, products, &every_other(1)));
+        }
+    };
+    b.intrinsic(name, &[as_parts(b, x, 16), as_parts(b, y, 16)], ty)
+}
+
+impl Nest<'_> {
+    /// For [`Product::Nibbles`], `sum` has 16-bit lanes, and [`widen_nibble_sums`] must follow.
+    pub(super) fn multiply_add(&self, b: &Code, x: Value, weights: Value, sum: Value) -> Value {
+        let (bytes, bits) = (|words: Value| as_parts(b, words, 8), b.target().vector_bits);
+        let is_signed = self.activation_element() == Element::I8;
+        match self.packing.product {
+            Product::Float => b.fma(x, weights, sum),
+            Product::Pairs => pinned(b, b.add(sum, multiply_pairs(b, x, weights))),
+            Product::Quads if b.target().is_x86() => {
+                let [unsigned, signed] = if is_signed { [weights, x] } else { [x, weights] }.map(bytes);
+                b.intrinsic(&format!("llvm.x86.avx512.vpdpbusd.{bits}"), &[sum, unsigned, signed], sum.ty())
+            }
+            Product::Quads => {
+                let name = if is_signed { "llvm.aarch64.neon.sdot" } else { "llvm.aarch64.neon.udot" };
+                b.intrinsic(name, &[sum, bytes(weights), bytes(x)], sum.ty())
+            }
+            Product::Nibbles => {
+                let name = match bits {
+                    512 => "llvm.x86.avx512.pmaddubs.w.512",
+                    256 => "llvm.x86.avx2.pmadd.ub.sw",
+                    _ => "llvm.x86.ssse3.pmadd.ub.sw.128",
+                };
+                pinned(b, b.add(sum, b.intrinsic(name, &[bytes(weights), bytes(x)], sum.ty())))
+            }
+        }
+    }
+}
+
+pub fn widen_nibble_sums(b: &Code, short: Value, sum: Value) -> Value {
+    b.add(sum, multiply_pairs(b, b.bitcast(short, sum.ty()), b.int(0x0001_0001, sum.ty())))
+}

@@ -1,0 +1,92 @@
+//! Lays constant codes and sides out in panels.
+
+use hloc_dialects::ir::{Element, Literal, Shape, Value};
+use hloc_dialects::ops::contraction::{ceil_div, count, offsets};
+use hloc_dialects::ops::narrow::{Packing, Roles};
+use hloc_dialects::ops::{Builder, Kind};
+
+/// A constant, or the layer of a constant stack that a loop has reached.
+#[derive(Clone, Copy)]
+pub struct Stored {
+    pub literal: Literal,
+    constant: Value,
+    layer: Option<Value>,
+}
+
+impl Stored {
+    pub fn of(value: Value) -> Option<Self> {
+        let is_layer =
+            |source: Value| value.rank() > 1 && value.dims()[0] == 1 && value.dims()[1..] == source.dims()[1..];
+        let slice = value.defining_op().filter(|op| matches!(op.kind(), Kind::DynamicSlice { .. }));
+        let slice = slice.filter(|slice| is_layer(slice.operand(0)));
+        let constant = slice.map_or(value, |slice| slice.operand(0));
+        let literal = constant.literal().filter(|literal| !literal.is_splat())?;
+        Some(Self { literal, constant, layer: slice.map(|slice| slice.operand(1)) })
+    }
+
+    /// Whether its integers fit in four bits, and if so whether they need a sign.
+    pub fn nibbles(self) -> Option<bool> {
+        let (element, bytes) = (self.literal.element(), self.literal.bytes());
+        let fits =
+            |bias: u8| bytes.chunks(1 << 12).all(|part| part.iter().fold(0, |all, x| all | x.wrapping_add(bias)) < 16);
+        match element {
+            Element::I8 if fits(8) => Some(true),
+            Element::I8 | Element::U8 if fits(0) => Some(false),
+            _ => None,
+        }
+    }
+
+    /// `fill` lays out each layer, from its bytes to `size` new ones. `b` is at the use.
+    fn rearranged(self, b: &Builder, size: i64, fill: impl Fn(&[u8], &mut [u8])) -> Value {
+        let (element, bytes) = (self.literal.element(), self.literal.bytes());
+        let layers = if self.layer.is_some() { self.constant.dims()[0] } else { 1 };
+        let mut packed = vec![0; (layers * size) as usize];
+        let sources = bytes.chunks(bytes.len() / layers as usize);
+        sources.zip(packed.chunks_mut(size as usize)).for_each(|(from, to)| fill(from, to));
+        let shape = Shape::new(&[layers, size / element.bytes()], element);
+        let at_constant = Builder::before(self.constant.defining_op().expect("a constant is an op"));
+        let whole = at_constant.constant(Literal::from_bytes(&shape, &packed));
+        self.layer.map_or(whole, |layer| b.dynamic_slice(whole, &[layer, b.like_int(layer, 0)], &[1, shape.dims[1]]))
+    }
+
+    /// `buffer` addresses the codes from `start`.
+    pub fn codes(self, b: &Builder, roles: &Roles, (buffer, start): (usize, i64), packing: Packing) -> Value {
+        let (panel_bytes, word_bytes) = (packing.panel_bytes(roles), packing.word_bytes() as usize);
+        let [columns, groups, within] =
+            [roles.columns, roles.groups, roles.within].map(|axes| offsets(axes, buffer, 0));
+        let size = count(roles.batch) * ceil_div(columns.len() as i64, packing.width) * panel_bytes;
+        let words: Vec<(i64, &[i64])> =
+            groups.iter().flat_map(|&group| within.chunks(packing.run as usize).map(move |run| (group, run))).collect();
+        let shifts: Vec<i64> = (0..packing.run).map(|index| packing.bit_of(index)).collect();
+        let (code_bytes, mask) = (self.literal.element().bytes(), u32::MAX >> (32 - packing.bits));
+        self.rearranged(b, size, |from, to| {
+            let code = |at: i64| match code_bytes {
+                1 => u32::from(from[at as usize]),
+                2 => u16::from_le_bytes(from.as_chunks().0[at as usize]).into(),
+                _ => u32::from_le_bytes(from.as_chunks().0[at as usize]),
+            };
+            let mut rows = to.chunks_exact_mut(packing.width as usize * word_bytes);
+            for matrix in offsets(roles.batch, buffer, start) {
+                for panel in columns.chunks(packing.width as usize) {
+                    for (&(group, run), row) in words.iter().zip(&mut rows) {
+                        for (column, bytes) in panel.iter().zip(row.chunks_exact_mut(word_bytes)) {
+                            let mut word = 0;
+                            for (step, shift) in run.iter().zip(&shifts) {
+                                let stored = code(matrix + column + group + step).wrapping_add(packing.bias as u32);
+                                word |= (stored & mask) << shift;
+                            }
+                            bytes.iter_mut().zip(word.to_le_bytes()).for_each(|(byte, part)| *byte = part);
+                        }
+                    }
+                }
+            }
+        })
+    }
+
+    pub fn side(self, b: &Builder, roles: &Roles, place: (usize, i64), width: i64) -> Value {
+        let bits = 8 * self.literal.element().bytes();
+        let product = hloc_dialects::ops::narrow::Product::Float;
+        let packing = Packing { product, width, bits, run: 1, bias: 0, is_signed: false };
+        self.codes(b, &Roles { within: &[], ..*roles }, place, packing)
+    }
+}

@@ -1,0 +1,150 @@
+"""Low-bit weights and integer products, against NumPy.
+
+Scales are powers of two and the rest are whole numbers, so every sum is exact in any order and results must be equal.
+`HLOC_SEEDS=100:200` runs other seeds.
+"""
+
+import os
+import platform
+from pathlib import Path
+
+import numpy as np
+import pytest
+from command import hloc, write
+from dense_programs import Program, Tensor, Window, ints
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+SEEDS = range(*map(int, os.environ.get("HLOC_SEEDS", "0:6").split(":")))
+ARM = ["--target", "aarch64-linux-gnu", "--runner", "qemu-aarch64 -cpu max", "--cpu"]
+
+
+def flags_for(seed: int) -> list[str]:
+    """Each CPU has other products: `pmaddwd` of two widths, `pmaddubsw`, `sdot`, and plain multiplications."""
+    baseline = ["--cpu", "x86-64"] if platform.machine() == "x86_64" else []
+    guarded = [["--threads", threads, "--guard"] for threads in "13"]
+    return [guarded[0], guarded[1], baseline, [*ARM, "neoverse-n1"], guarded[1], [*ARM, "generic"]][seed % 6]
+
+
+class Narrow(Program):
+    def stored(self, data: np.ndarray, constant: float) -> Tensor:
+        return self.constant(data) if self.chance(constant) else self.argument(data)
+
+    def codes(self, shape: list[int], constant: float) -> Tensor:
+        """Often only the two ends of the range, where a product that saturates would."""
+        kinds = [(np.int8, -128, 127), (np.uint8, 0, 255), (np.int8, -8, 7), (np.int8, -8, 7), (np.uint8, 0, 15)]
+        dtype, low, high = self.random.choice(kinds)
+        data = self.numbers.choice([low, high], shape) if self.chance(0.3) else self.numbers.randint(low, high + 1, shape)
+        return self.stored(data.astype(dtype), constant)
+
+    def convert(self, x: Tensor, dtype: type) -> Tensor:
+        return x if x.data.dtype == dtype else self.op("convert", [x], x.data.astype(dtype))
+
+    def reshape(self, x: Tensor, shape: list[int]) -> Tensor:
+        return self.op("reshape", [x], x.data.reshape(shape))
+
+    def spread(self, choices: list[float], shape: list[int], axes: list[int], constant: float) -> Tensor:
+        data = np.asarray(self.numbers.choice(choices, [shape[axis] for axis in axes]))
+        small = self.convert(self.stored(data.astype(self.random.choice([np.float16, np.float32])), constant), np.float32)
+        whole = np.broadcast_to(small.data.reshape([n if axis in axes else 1 for axis, n in enumerate(shape)]), shape)
+        return self.op("broadcast_in_dim", [small], whole, f"broadcast_dimensions = {ints(axes)}")
+
+    def decoded(self, codes: Tensor, constant: float, has_zero: bool) -> Tensor:
+        """Scales and zero points vary along any of the axes but the last."""
+        shape, x = list(codes.data.shape), self.convert(codes, np.float32)
+        for name, function, choices in [("subtract", np.subtract, [-1, 0, 3]), ("multiply", np.multiply, [0.5, 1, -1])]:
+            if self.chance(0.9) if name == "multiply" else has_zero:
+                side = self.spread(choices, shape, [axis for axis in range(len(shape) - 1) if self.chance(0.7)], constant)
+                x = self.op(name, [x, side], function(x.data, side.data))
+        return x
+
+    def low_bit_dot(self) -> Tensor:
+        pick = self.random.choice
+        rows, columns = pick([1, 1, 1, 2, 3, 5, 12, 31, 150]), pick([8, 15, 16, 40, 64, 80, 97, 200])
+        groups, group, constant = pick([1, 2, 3, 5]), pick([7, 8, 16, 20, 32, 32, 64, 75]), pick([0, 0.9, 0.9])
+        batch, letter = pick([([], ""), ([], ""), ([2], "a")])
+        codes = self.codes([*batch, columns, groups, group], constant)
+        if self.chance(0.15):
+            codes = self.stored(codes.data.astype(np.float16), constant)
+        weights = self.reshape(self.decoded(codes, constant, self.chance(0.25)), [*batch, columns, groups * group])
+        if self.chance(0.4):
+            small = self.numbers.randint(-20, 21, [*batch, rows, groups, group])
+            rounded = self.argument(pick([small.astype(np.int8), np.abs(small).astype(np.uint8)]))
+            x = self.reshape(self.decoded(rounded, 0, has_zero=False), [*batch, rows, groups * group])
+        else:
+            x = self.viewed([*batch, rows, groups * group], np.float32)
+        pair = self.shuffled([(x, letter + "mk"), (weights, letter + "xk")])
+        return self.dot(*pair[0], *pair[1])
+
+    def viewed(self, shape: list[int], dtype: type, constant: float = 0.0) -> Tensor:
+        """Integers come from bytes, at times less a zero point."""
+        if dtype != np.int32 or np.prod(shape) < 30 or self.chance(0.1):
+            return super().viewed(shape, dtype, constant) if dtype != np.int32 else self.leaf(shape, dtype, constant)
+        order = self.shuffled(range(len(shape)))
+        codes = self.codes([shape[order.index(axis)] for axis in range(len(shape))], 2 * constant)
+        x = self.convert(self.transpose(codes, order), np.int32)
+        if self.chance(0.2):
+            x = self.op("subtract", [x, self.constant(np.full(shape, 77, np.int32))], x.data - 77)
+        return x
+
+    def take(self, table: Tensor, rows: Tensor) -> Tensor:
+        rest = list(range(1, table.data.ndim))
+        numbers = f"offset_dims = {rest}, collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1"
+        attributes = f"dimension_numbers = #stablehlo.gather<{numbers}>, slice_sizes = {ints([1, *table.data.shape[1:]])}"
+        return self.op("gather", [table, rows], table.data.take(rows.data, 0, mode="clip"), attributes)
+
+    def object_bytes(self) -> int:
+        hloc("compile", write("program.mlir", self.text()), "-o", "program.o")
+        return Path("program.o").stat().st_size
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_low_bit_dots(seed: int) -> None:
+    program = Narrow(seed)
+    for _ in range(10):
+        program.finish(program.low_bit_dot())
+    program.check(*flags_for(seed))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_integer_dots_and_convolutions(seed: int) -> None:
+    program = Narrow(seed)
+    for _ in range(6):
+        program.finish(program.dot(*program.dot_operands(np.int32)))
+    for _ in range(3):
+        program.results.append(program.random_convolution(np.int32))
+    program.check(*flags_for(seed))
+
+
+@pytest.mark.parametrize("layouts", [["b01f", "o01i", "b01f"], ["bf01", "oi01", "bf01"]])
+def test_low_bit_convolutions(layouts: list[str]) -> None:
+    program, window = Narrow(0), Window(layouts, [(1, 1), (0, 1)], strides=(1, 2))
+    for constant in [0, 1]:
+        x = program.leaf([[2, 16, 9, 7][axis] for axis in window.order(0)], np.float32)
+        codes = program.codes([[24, 16, 3, 3][axis] for axis in window.order(1)], constant)
+        program.finish(program.convolution(x, program.decoded(codes, constant, has_zero=True), window))
+    program.check("--guard")
+
+
+@pytest.mark.parametrize(("dtype", "most", "bits"), [(np.int8, 8, 4), (np.int8, 128, 8), (np.float32, 99, 32)])
+@pytest.mark.parametrize("is_multiplied", [False, True])
+def test_a_table_is_stored_once_and_narrow(dtype: type, most: int, bits: int, is_multiplied: bool) -> None:
+    program = Narrow(0)
+    table = program.constant(program.numbers.randint(-most, most, (1001, 512)).astype(dtype))
+    program.results.append(program.take(table, program.argument(np.array([5, -3, 1000, 17, 2**40, 992]))))
+    for rows in [3] * is_multiplied:
+        x = program.leaf([rows, 512], np.float32)
+        program.results.append(program.dot(x, "mk", program.convert(table, np.float32), "xk"))
+    program.check("--guard")
+    assert program.object_bytes() < 1.1 * table.data.size * bits / 8
+
+
+def test_huge_and_infinite_activations_meet_nibbles() -> None:
+    program = Narrow(0)
+    weights = program.convert(program.constant(program.numbers.randint(-8, 8, (64, 64)).astype(np.int8)), np.float32)
+    for odd in [2.0**120, np.inf, np.nan, 2.0**-140]:
+        x = np.zeros((1, 64), np.float32)
+        x[0, 5] = odd
+        with np.errstate(invalid="ignore"):
+            program.results.append(program.dot(program.argument(x), "mk", weights, "xk"))
+    program.check()
