@@ -176,7 +176,7 @@ table! {
     /// `dl[n]`, `d[n]`, `du[n]` and `b[n,r]` to `x[n,r]`.
     TRIDIAGONAL_SOLVE "hloc.tridiagonal_solve" Pure until Core, 4..=4 => 1..=1;
     /// `a[n,n]` to `packed[n,n]` and `taus[n-1]`.
-    HESSENBERG "hloc.hessenberg" Pure until Differentiated, 1..=1 => 2..=2;
+    HESSENBERG "hloc.hessenberg" Pure until Core, 1..=1 => 2..=2;
     /// A Hermitian `a[n,n]` to `packed[n,n]` and `taus[n-1]`.
     TRIDIAGONALIZE "hloc.tridiagonalize" Pure until Differentiated, 1..=1 => 2..=2;
     /// `a[m,n]` to `packed[m,n]`, `order[n]` counted from 0, and `taus[k]`.
@@ -187,6 +187,10 @@ table! {
     SCHUR "hloc.schur" Pure until Differentiated, 1..=1 => 4..=4;
     /// `a[n,n]` to complex `values[n]`, `left[n,n]`, `right[n,n]` and `info`.
     EIG "hloc.eig" Pure until Differentiated, 1..=1 => 4..=4;
+    /// `a[n,n]`, of size near 1, to `t[n,n]`, `z[n,n]`, the two parts of `values[n]`, and `info[1]`.
+    SCHUR_FORM "hloc.schur_form" Pure until Core, 1..=1 => 5..=5;
+    /// An upper triangle `t[n,n]` to its eigenvectors, as columns of any length.
+    TRIANGULAR_VECTORS "hloc.triangular_vectors" Pure until Core, 1..=1 => 1..=1;
     /// `a[n,n]` to its lower factor, and where it failed.
     REAL_CHOLESKY "hloc.cholesky" Pure until Core, 1..=1 => 1..=2;
     /// A triangle `a[n,n]` and `b[n,r]` to `x[n,r]`.

@@ -1,7 +1,7 @@
 //! `form-library-kernels`: gives each sort, FFT and factorisation a kernel of its own.
 //!
 //! Sorts are turned to run along the last axis. A kernel returns only the results that are used, where leaving
-//! one out saves work: a sorted payload, or the vectors of `eigh` and `svd`.
+//! one out saves work: a sorted payload, or the matrices of an eigenproblem.
 
 use hloc_dialects::ir::{Attr, Block, Mapping, Op, Region, Value};
 use hloc_dialects::ops::{Builder, Kind, types_of};
@@ -14,6 +14,7 @@ pub fn form_library_kernels(module: Op) -> Result<()> {
             op::REAL_FFT => "fft",
             op::REAL_CHOLESKY | op::REAL_TRIANGULAR_SOLVE | op::TRIDIAGONAL_SOLVE => "linalg",
             op::LU | op::QR | op::HOUSEHOLDER_PRODUCT | op::EIGH | op::SVD => "linalg",
+            op::HESSENBERG | op::SCHUR_FORM | op::TRIANGULAR_VECTORS => "linalg",
             _ => continue,
         };
         if op.is_unused() {
@@ -49,6 +50,10 @@ fn wanted_results(op: Op) -> Vec<Value> {
         op::SORT | op::TOP_K => results.chunks(1).flat_map(if_used).collect(),
         op::EIGH => [if_used(&results[..parts]), vec![results[parts]]].concat(),
         op::SVD => [results[0]].into_iter().chain(results[1..].chunks(parts).flat_map(if_used)).collect(),
+        op::SCHUR_FORM => {
+            let (matrices, values) = results.split_at(2 * parts);
+            matrices.chunks(parts).flat_map(if_used).chain(values.to_vec()).collect()
+        }
         _ => results,
     }
 }

@@ -1,10 +1,17 @@
 //! Householder reflectors `H = I - tau v v^H`, and QR.
 //!
 //! Matrices are held transposed, so that what a reflector acts on is contiguous. A group of rows takes a whole
-//! run of reflectors while it stays in the first-level cache.
+//! run of reflectors while it stays in the first-level cache. A large matrix takes a block of them as two products.
 
-use super::matrix::{GROUP, Matrix, Space};
+use std::ops::Range;
+
+use super::elimination::Elimination;
+use super::matrix::{GROUP, Matrix, Space, round_up};
+use super::product::{Effect, Product};
 use crate::formulas::{Complex, ComplexVariable, Number};
+
+/// Blocks pay from this many reflectors, and as many rows to apply them to.
+const LEAST_BLOCKED: i64 = 128;
 
 /// The scalars of a reflector for which `H^H (alpha, tail) = (beta, 0)` with a real `beta`, as in `larfg`.
 pub struct Reflection<'a> {
@@ -31,6 +38,16 @@ impl<'a> Reflection<'a> {
         }
     }
 
+    /// For a tail in registers, with the entries of `v`.
+    pub fn of_entries(alpha: Complex<'a>, tail: &[Complex<'a>]) -> (Self, Vec<Complex<'a>>) {
+        let zero = alpha.re.like(0.0);
+        let largest = tail.iter().map(|x| x.largest_part()).fold(zero, Number::at_least);
+        let reflection =
+            Self::new(alpha, largest, |scale| tail.iter().fold(zero, |sum, x| sum + x.scaled(scale).norm_squared()));
+        let direction = tail.iter().map(|&x| reflection.direction(x)).collect();
+        (reflection, direction)
+    }
+
     /// The entries of `v` for those of the tail.
     pub fn direction(&self, tail: Complex<'a>) -> Complex<'a> {
         tail.scaled(self.scale.splat(tail.re.lanes)) * self.factor.splat(tail.re.lanes)
@@ -51,8 +68,8 @@ impl<'a> Reflectors<'a> {
         Self { space, vectors: space.matrix(count, length), taus: space.vector(count), shift }
     }
 
-    /// Makes reflector `j`, which clears the vector `x` past column `j + shift`, and gives what it leaves there.
-    pub fn generate(self, j: Number<'a>, x: Matrix<'a>) -> Number<'a> {
+    /// Makes reflector `j`, which clears the vector `x` past column `j + shift`.
+    pub fn generate(self, j: Number<'a>, x: Matrix<'a>) -> Reflection<'a> {
         let (space, start, length) = (self.space, j + self.shift, self.vectors.columns);
         let tail = |column| x.load(0, column, space.lanes).only_where(space.columns_past(column, start).gt(0));
         let largest = space.zeros().re.variable();
@@ -67,7 +84,7 @@ impl<'a> Reflectors<'a> {
         space.each_vector(start, length, |column| self.vectors.set(j, column, reflection.direction(tail(column))));
         self.vectors.set(j, start, space.constant(1.0));
         self.taus.set(0, j, reflection.tau);
-        reflection.beta
+        reflection
     }
 
     /// `v^H x` for each row `x` of the group that starts at `rows`.
@@ -99,12 +116,14 @@ impl<'a> Reflectors<'a> {
         subtract_outer_products(self.space, rows, j + self.shift, &[(factors, self.vectors.row(j))], |_, _| {});
     }
 
-    /// Multiplies a group of rows by the product of the first `count` reflectors, or by its adjoint.
+    /// Multiplies a group of rows by the product of a run of reflectors, or by its adjoint.
     /// The pass that applies one reflector also projects onto the next.
-    fn apply_run(self, count: Number<'a>, rows: Matrix<'a>, adjoint: bool) {
+    fn apply_run(self, run: Range<Number<'a>>, rows: Matrix<'a>, adjoint: bool) {
+        let count = run.end - run.start;
         let (space, zero) = (self.space, self.space.zeros().map(|part| part.lane(0)));
         let factors = [zero; GROUP as usize].map(Complex::variable);
-        let reflector = |step: Number<'a>| (if adjoint { step } else { count - 1 - step }).min(count - 1).max(0);
+        let reflector =
+            |step: Number<'a>| (if adjoint { step } else { count - 1 - step }).min(count - 1).max(0) + run.start;
         space.f.each(0, count + count.min(1), |step| {
             let (applied, next) = (reflector(step - 1), reflector(step));
             let sums = [space.zeros(); GROUP as usize].map(Complex::variable);
@@ -121,8 +140,79 @@ impl<'a> Reflectors<'a> {
     /// Multiplies each row by `H_0 H_1 ...`. Rows of the identity are untouched by the later reflectors.
     pub fn apply_all(self, matrix: Matrix<'a>, is_identity: bool) {
         let (f, count) = (self.space.f, self.vectors.rows);
-        f.stride(0, matrix.rows, GROUP, |row| {
-            self.apply_run(if is_identity { (row + GROUP).min(count) } else { f.int(count) }, matrix.row(row), false);
+        if count.min(matrix.rows) >= LEAST_BLOCKED {
+            let size = self.block_size();
+            return f.down(0, round_up(count, size) / size, |block| {
+                let first_row = if is_identity { block * size } else { f.int(0) };
+                self.apply_block(block * size, matrix, first_row, false);
+            });
+        }
+        let cycles = f.int(matrix.rows * count * matrix.columns / self.space.lanes);
+        self.space.each_shared(f.int(round_up(matrix.rows, GROUP) / GROUP), cycles, |group| {
+            let end = if is_identity { ((group + 1) * GROUP).min(count) } else { f.int(count) };
+            self.apply_run(f.int(0)..end, matrix.row(group * GROUP), false);
+        });
+    }
+
+    fn block_size(self) -> i64 {
+        round_up(if self.vectors.rows < 320 { 32 } else { 48 }, self.space.padding())
+    }
+
+    /// Multiplies the rows from `first_row` on by the product of the block of reflectors at `first`, or by its adjoint.
+    ///
+    /// With the reflectors as the rows of `V`, a row `x` becomes `x - x V^H Y`, or `x - x Y^H V`. Row `i` of `Y` is
+    /// `tau_i (V_i - sum over j < i of (V V^H)_ij Y_j)`.
+    fn apply_block(self, first: Number<'a>, matrix: Matrix<'a>, first_row: Number<'a>, adjoint: bool) {
+        let (space, f, size, length) = (self.space, self.space.f, self.block_size(), self.vectors.columns);
+        let (count, rows) = ((f.int(self.vectors.rows) - first).min(size), f.int(matrix.rows) - first_row);
+        let (v, tile) = (self.vectors.row(first), space.padding());
+        space.workspace.scoped(|| {
+            let [y, turned, overlaps, projections] =
+                [(size, length), (round_up(length, tile), size), (size, size), (matrix.rows, size)]
+                    .map(|(rows, columns)| space.uninitialised(rows, columns, tile));
+            let project = |x: Matrix<'a>, rows: Number<'a>, target: Matrix<'a>| {
+                let product = Product::new(
+                    x.moved(first),
+                    turned.row(first),
+                    [rows, f.int(length) - first],
+                    f.int(0)..f.int(size),
+                );
+                product.write(space, Effect::Overwrite, target);
+            };
+            let turn = || {
+                f.stride(first, length, tile, |column| {
+                    let part = Matrix { rows: tile, ..turned.row(column) };
+                    part.copy_from(Matrix { columns: tile, ..y.moved(column) }.transposed());
+                    space.conjugate(part);
+                });
+            };
+            f.each(0, size, |line| {
+                space.each_vector(first, round_up(length, tile), |column| {
+                    y.set(line, column, v.load(line.min(count - 1), column, space.lanes).only_where(line.lt(count)));
+                });
+            });
+            turn();
+            project(y, f.int(size), overlaps);
+            let elimination = Elimination { space, matrix: y, coefficient: |row, k| overlaps.get(row, k) };
+            let tau = |line: Number<'a>| Some(self.taus.get(0, first + line.min(count - 1)));
+            elimination.solve_rows(f.int(0)..count, first..f.int(length), tau);
+            if adjoint {
+                turn();
+            }
+            project(matrix.row(first_row), rows, projections);
+            let product = Product::new(projections, if adjoint { v } else { y }, [rows, count], first..f.int(length));
+            product.write(space, Effect::Subtract, matrix.row(first_row));
+        });
+    }
+
+    /// Puts each reflector's tail after its 1, as LAPACK packs them.
+    pub fn pack_into(self, columns: Matrix<'a>) {
+        let space = self.space;
+        space.f.each(0, self.vectors.rows, |j| {
+            space.each_vector(j, columns.columns, |column| {
+                let [above, below] = [columns, self.vectors].map(|matrix| matrix.load(j, column, space.lanes));
+                columns.set(j, column, Complex::select(space.columns_past(column, j + self.shift).gt(0), below, above));
+            });
         });
     }
 }
@@ -148,26 +238,33 @@ pub fn subtract_outer_products<'a>(
     });
 }
 
+/// Leaves the transpose of `R` on and under the diagonal of `columns`.
+pub fn triangularise<'a>(space: Space<'a>, columns: Matrix<'a>) -> Reflectors<'a> {
+    let (f, count) = (space.f, columns.rows.min(columns.columns));
+    let (reflectors, diagonal) = (Reflectors::new(space, count, columns.columns, 0), space.vector(count));
+    let size = if count >= LEAST_BLOCKED { reflectors.block_size() } else { round_up(columns.rows, GROUP) };
+    f.stride(0, count, size, |block| {
+        let end = (block + size).min(columns.rows);
+        f.stride(block, end, GROUP, |group| {
+            reflectors.apply_run(block..group.min(count), columns.row(group), true);
+            f.each(group, (group + GROUP).min(count), |j| {
+                diagonal.set(0, j, reflectors.generate(j, columns.row(j)).beta);
+                reflectors.apply_adjoint(j, columns.row(group));
+            });
+        });
+        if count >= LEAST_BLOCKED {
+            f.when(end.lt(columns.rows), || reflectors.apply_block(block, columns, end, true));
+        }
+    });
+    f.each(0, count, |j| columns.set(j, j, diagonal.get(0, j)));
+    reflectors
+}
+
 pub fn qr<'a>(space: Space<'a>, a: Matrix<'a>, packed: Matrix<'a>, taus: Matrix<'a>) {
-    let (f, count) = (space.f, a.rows.min(a.columns));
     let columns = space.copy_of(a.transposed());
-    let reflectors = Reflectors::new(space, count, a.rows, 0);
-    let diagonal = space.vector(count);
-    f.stride(0, a.columns, GROUP, |group| {
-        reflectors.apply_run(group.min(count), columns.row(group), true);
-        f.each(group, (group + GROUP).min(count), |j| {
-            diagonal.set(0, j, reflectors.generate(j, columns.row(j)));
-            reflectors.apply_adjoint(j, columns.row(group));
-        });
-    });
-    f.each(0, count, |j| {
-        space.each_vector(j, a.rows, |column| {
-            let [above, below] = [columns, reflectors.vectors].map(|matrix| matrix.load(j, column, space.lanes));
-            columns.set(j, column, Complex::select(space.columns_past(column, j).gt(0), below, above));
-        });
-        columns.set(j, j, diagonal.get(0, j));
-    });
-    packed.copy_from(columns.transposed());
+    let reflectors = triangularise(space, columns);
+    reflectors.pack_into(columns);
+    space.copy(packed, columns.transposed());
     taus.copy_from(reflectors.taus);
 }
 
@@ -189,5 +286,5 @@ pub fn product<'a>(space: Space<'a>, packed: Matrix<'a>, taus: Matrix<'a>, q: Ma
     let columns = space.matrix(q.columns, q.rows);
     space.f.each(0, q.columns, |j| columns.set(j, j, space.constant(1.0)));
     reflectors.apply_all(columns, true);
-    q.copy_from(columns.transposed());
+    space.copy(q, columns.transposed());
 }

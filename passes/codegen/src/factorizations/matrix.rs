@@ -2,7 +2,9 @@
 //!
 //! A workspace matrix is padded with zeros to whole tiles, so no loop over it has a remainder or a mask.
 
-use hloc_dialects::ir::Element;
+use std::ops::Range;
+
+use hloc_dialects::ir::{Element, Value};
 
 use crate::formulas::{Array, Complex, Flow, Number, Operand, Workspace, lanes_for, transpose};
 
@@ -112,12 +114,56 @@ pub struct Space<'a> {
     pub element: Element,
     pub is_complex: bool,
     pub lanes: i64,
+    pub pool: Value,
+    /// The most tasks that may work on this one matrix.
+    pub tasks: i64,
 }
 
 impl<'a> Space<'a> {
+    pub fn real(self) -> Self {
+        Self { is_complex: false, ..self }
+    }
+
+    /// `body` gets the number of a task and its part of `0..count`. It must not share work in turn.
+    pub fn share(self, count: Number<'a>, cycles: Number<'a>, body: impl FnOnce(Number<'a>, Range<Number<'a>>)) {
+        self.f.share((self.pool, self.tasks), count, cycles, body);
+    }
+
+    pub fn each_shared(self, count: Number<'a>, cycles: Number<'a>, body: impl FnOnce(Number<'a>)) {
+        self.share(count, cycles, |_, items| self.f.each(items.start, items.end, body));
+    }
+
+    /// Like [`Matrix::copy_from`], on several threads.
+    pub fn copy(self, target: Matrix<'a>, source: Matrix<'a>) {
+        let (rows, band) = (target.rows.min(source.rows), 32);
+        if self.tasks == 1 || rows < band {
+            return target.copy_from(source);
+        }
+        let copy =
+            |row: Number<'a>, rows| Matrix { rows, ..target.row(row) }.copy_from(Matrix { rows, ..source.row(row) });
+        self.each_shared(self.f.int(rows / band), self.f.int(rows * source.columns), |at| copy(at * band, band));
+        if rows % band > 0 {
+            copy(self.f.int(rows / band * band), rows % band);
+        }
+    }
+
     /// Columns in a tile: with [`GROUP`] rows, eight accumulators, which keep two FMA units busy.
     pub fn tile(self) -> i64 {
         if self.is_complex { self.lanes } else { 2 * self.lanes }
+    }
+
+    /// What the length of a row in memory is a multiple of.
+    pub fn padding(self) -> i64 {
+        self.real().tile().max(GROUP)
+    }
+
+    pub fn conjugate(self, matrix: Matrix<'a>) {
+        if let Some(im) = matrix.im {
+            let im = Matrix { re: im, im: None, ..matrix };
+            self.f.each(0, im.rows, |row| {
+                self.each_vector(0, im.columns, |column| im.set(row, column, -im.load(row, column, self.lanes)))
+            });
+        }
     }
 
     /// The offsets of the vectors in a tile.
@@ -137,6 +183,13 @@ impl<'a> Space<'a> {
 
     /// A matrix of zeros whose rows are padded to a multiple of `multiple`.
     pub fn padded_to(self, rows: i64, columns: i64, multiple: i64) -> Matrix<'a> {
+        let matrix = self.uninitialised(rows, columns, multiple);
+        let count = if rows == 1 { 1 } else { round_up(rows, GROUP) } * matrix.row_stride;
+        self.f.stride(0, count, self.lanes, |offset| matrix.set(0, offset, self.zeros()));
+        matrix
+    }
+
+    pub fn uninitialised(self, rows: i64, columns: i64, multiple: i64) -> Matrix<'a> {
         let mut stride = round_up(columns, multiple);
         // Rows a few apart must not have nearly the same place in a page, or they share cache sets and stall each other.
         let collides = |bytes: i64| bytes >= 1024 && (1..=GROUP).any(|rows| (rows * bytes + 191) % 4096 < 383);
@@ -145,24 +198,31 @@ impl<'a> Space<'a> {
         }
         let count = if rows == 1 { stride } else { round_up(rows, GROUP) * stride };
         let plane = || self.workspace.array(self.element, count);
-        let matrix =
-            Matrix { row_stride: stride, ..Matrix::dense(plane(), self.is_complex.then(plane), rows, columns) };
-        self.f.stride(0, count, self.lanes, |offset| matrix.set(0, offset, self.zeros()));
-        matrix
+        Matrix { row_stride: stride, ..Matrix::dense(plane(), self.is_complex.then(plane), rows, columns) }
     }
 
     /// A matrix of zeros with at least [`GROUP`] rows of storage.
     pub fn matrix(self, rows: i64, columns: i64) -> Matrix<'a> {
-        Matrix { rows, ..self.padded_to(rows.max(2), columns, self.tile().max(GROUP)) }
+        Matrix { rows, ..self.padded_to(rows.max(2), columns, self.padding()) }
     }
 
     pub fn vector(self, size: i64) -> Matrix<'a> {
-        self.padded_to(1, size, self.tile().max(GROUP))
+        self.padded_to(1, size, self.padding())
     }
 
     pub fn copy_of(self, source: Matrix<'a>) -> Matrix<'a> {
-        let copy = self.matrix(source.rows, source.columns);
-        copy.copy_from(source);
+        self.padded_copy(source, GROUP, self.padding())
+    }
+
+    /// A copy with zeros up to a multiple of `height` rows and of `width` columns.
+    pub fn padded_copy(self, source: Matrix<'a>, height: i64, width: i64) -> Matrix<'a> {
+        let (f, rows) = (self.f, round_up(source.rows.max(2), height));
+        let copy = Matrix { rows: source.rows, ..self.uninitialised(rows, source.columns, width) };
+        f.each(0, rows, |row| {
+            let start = row.lt(source.rows).select(f.int(source.columns), 0);
+            self.each_vector(start, round_up(source.columns, width), |column| copy.set(row, column, self.zeros()));
+        });
+        self.copy(copy, source);
         copy
     }
 

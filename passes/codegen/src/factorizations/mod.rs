@@ -1,12 +1,17 @@
 //! The `linalg` family: one factorisation or solve, over a batch of real or split complex matrices.
 //!
 //! Tiny matrices get straight-line code, with members of the batch in vector lanes. Others get loops whose
-//! code does not depend on the size, and a batch of those is shared among threads.
+//! code does not depend on the size, and threads share a batch of those, or the steps of a single one.
 
+mod divide;
 mod elimination;
 mod householder;
 mod matrix;
+mod product;
+mod reductions;
 mod rotations;
+mod schur;
+mod secular;
 mod small;
 mod spectral;
 
@@ -21,6 +26,8 @@ use crate::frame::Frame;
 
 /// The most real multiply-adds that are written out without a loop.
 const STRAIGHT_LINE_WORK: i64 = 512;
+/// The least for which threads share one matrix.
+const LEAST_SHARED_WORK: i64 = 1 << 23;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Routine {
@@ -32,6 +39,9 @@ enum Routine {
     Eigh,
     Svd,
     TridiagonalSolve,
+    Hessenberg,
+    Schur,
+    TriangularVectors,
 }
 
 /// An operand or a result, for each member of the batch.
@@ -55,6 +65,9 @@ impl Routine {
             op::EIGH => (Self::Eigh, &[Matrix], &[Matrix, RealVector]),
             op::SVD => (Self::Svd, &[Matrix], &[RealVector, Matrix, Matrix]),
             op::TRIDIAGONAL_SOLVE => (Self::TridiagonalSolve, &[Vector, Vector, Vector, Matrix], &[Matrix]),
+            op::HESSENBERG => (Self::Hessenberg, &[Matrix], &[Matrix, Vector]),
+            op::SCHUR_FORM => (Self::Schur, &[Matrix], &[Matrix, Matrix, RealVector, RealVector, RealVector]),
+            op::TRIANGULAR_VECTORS => (Self::TriangularVectors, &[Matrix], &[Matrix]),
             name => unreachable!("`{name}` is not in the linalg family"),
         }
     }
@@ -105,8 +118,12 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
             problem.in_registers((group * lanes).min(batch - lanes), lanes)
         });
     } else {
+        let side = problem.operands.iter().map(|matrix| matrix.rows.max(matrix.columns)).max().unwrap_or(0);
+        let is_shared = batch == 1 && work >= LEAST_SHARED_WORK;
+        let (pool, tasks) = (frame.pool, if is_shared { (side / 32).clamp(1, f.target().max_threads) } else { 1 });
         distribute(f, frame, batch, work, |workspace, member| {
-            problem.in_memory(Space { f, workspace, element, is_complex, lanes: f.lanes(element) }, member);
+            problem
+                .in_memory(Space { f, workspace, element, is_complex, lanes: f.lanes(element), pool, tasks }, member);
         });
     }
     Ok(())
@@ -122,13 +139,14 @@ impl<'a> Problem<'a> {
             Routine::TriangularSolve => (last.rows * last.columns, side / 2 + 1),
             Routine::TridiagonalSolve => (last.rows * last.columns, 16),
             Routine::Lu | Routine::Qr | Routine::HouseholderProduct => (first.rows * first.columns, 2 * side + 2),
-            Routine::Eigh | Routine::Svd => (first.rows * first.columns, 4 * side + 100),
+            _ => (first.rows * first.columns, 4 * side + 100),
         };
         entries.saturating_mul(if first.im.is_some() { 4 * each } else { each })
     }
 
     fn is_tiny(&self) -> bool {
-        !matches!(self.routine, Routine::Eigh | Routine::Svd | Routine::TridiagonalSolve)
+        use Routine::{Cholesky, HouseholderProduct, Lu, Qr, TriangularSolve};
+        matches!(self.routine, Cholesky | TriangularSolve | Lu | Qr | HouseholderProduct)
             && self.work() <= STRAIGHT_LINE_WORK
     }
 
@@ -150,7 +168,7 @@ impl<'a> Problem<'a> {
         let of_member = |matrix: Matrix<'a>| matrix.moved(member * (matrix.rows * matrix.columns));
         let x: Vec<Matrix> = self.operands.iter().copied().map(of_member).collect();
         let optional = |index: usize| self.results[index].map(of_member);
-        let y = |index: usize| optional(index).expect("only vectors of eigh and svd may be left out");
+        let y = |index: usize| optional(index).expect("only the matrices of an eigenproblem may be left out");
         match self.routine {
             Routine::Cholesky => elimination::cholesky(space, x[0], y(0)),
             Routine::TriangularSolve => {
@@ -162,6 +180,9 @@ impl<'a> Problem<'a> {
             Routine::Eigh => spectral::eigh(space, x[0], optional(0), y(1)),
             Routine::Svd => spectral::svd(space, x[0], y(0), optional(1), optional(2)),
             Routine::TridiagonalSolve => elimination::tridiagonal_solve(space, [x[0], x[1], x[2]], x[3], y(0)),
+            Routine::Hessenberg => schur::hessenberg(space, x[0], y(0), y(1)),
+            Routine::Schur => schur::schur(space, x[0], [optional(0), optional(1)], [y(2), y(3)], y(4)),
+            Routine::TriangularVectors => schur::triangular_vectors(space, x[0], y(0)),
         }
     }
 

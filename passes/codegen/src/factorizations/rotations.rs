@@ -5,7 +5,7 @@
 
 use hloc_dialects::ir::Element;
 
-use super::matrix::{Matrix, Space, round_up};
+use super::matrix::{Space, round_up};
 use crate::formulas::{Array, Number, Variable};
 
 /// Sweeps logged before they are applied.
@@ -13,7 +13,7 @@ const LOGGED_SWEEPS: i64 = 16;
 const SWEEPS_PER_VALUE: i64 = 60;
 
 /// The cosine, the sine and the length of the rotation that takes `(f, g)` to `(length, 0)`.
-fn rotation<'a>(f: Number<'a>, g: Number<'a>) -> [Number<'a>; 3] {
+pub fn rotation<'a>(f: Number<'a>, g: Number<'a>) -> [Number<'a>; 3] {
     let square = f.mul_add(f, g * g);
     let (vanishes, length) = (square.lt(1e-290), square.sqrt());
     [vanishes.select(f.like(1.0), f / length), vanishes.select(f.like(0.0), g / length), vanishes.select(f, length)]
@@ -94,12 +94,9 @@ impl<'a> Basis<'a> {
         self.count.set(f.int(0));
     }
 
-    /// Writes a multiple of one row to the start of the vector `target`.
-    pub fn copy_row(&self, row: Number<'a>, factor: Number<'a>, target: Matrix<'a>) {
-        let lanes = self.space.lanes;
-        self.space.each_vector(0, self.size, |column| {
-            target.set(0, column, self.panels.load(self.offset(row, column), lanes) * factor.splat(lanes));
-        });
+    /// A vector of entries of one row.
+    pub fn load(&self, row: Number<'a>, column: Number<'a>) -> Number<'a> {
+        self.panels.load(self.offset(row, column), self.space.lanes)
     }
 }
 
@@ -113,7 +110,7 @@ fn rotate<'a>(basis: Option<&Basis<'a>>, rows: [Number<'a>; 2], angle: [Number<'
 #[derive(Clone, Copy)]
 pub struct Band<'a> {
     space: Space<'a>,
-    size: i64,
+    pub size: i64,
     pub d: Array<'a>,
     pub e: Array<'a>,
 }

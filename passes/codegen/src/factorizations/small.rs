@@ -6,7 +6,7 @@ use hloc_dialects::ir::Element;
 
 use super::elimination::pivot_divisor;
 use super::householder::Reflection;
-use crate::formulas::{Complex, Number};
+use crate::formulas::Complex;
 
 /// Indexed by row, then column.
 pub type Entries<'a> = Vec<Vec<Complex<'a>>>;
@@ -85,16 +85,12 @@ fn reflect<'a>(x: &mut [Complex<'a>], tail: &[Complex<'a>], tau: Complex<'a>) {
 
 pub fn qr(a: Entries) -> [Entries; 2] {
     let (mut columns, mut taus) = (transposed(&a), Vec::new());
-    let zero = a[0][0].re.like(0.0);
     for j in 0..a.len().min(a[0].len()) {
         let (done, later) = columns.split_at_mut(j + 1);
         let (head, tail) = done[j].split_at_mut(j + 1);
-        let largest = tail.iter().map(|x| x.largest_part()).fold(zero, Number::at_least);
-        let reflection = Reflection::new(head[j], largest, |scale| {
-            tail.iter().fold(zero, |sum, x| sum + x.scaled(scale).norm_squared())
-        });
+        let (reflection, direction) = Reflection::of_entries(head[j], tail);
         head[j] = reflection.beta.into();
-        tail.iter_mut().for_each(|x| *x = reflection.direction(*x));
+        tail.copy_from_slice(&direction);
         later.iter_mut().for_each(|column| reflect(&mut column[j..], tail, reflection.tau.conjugate()));
         taus.push(reflection.tau);
     }

@@ -149,6 +149,10 @@ impl<'a> Array<'a> {
         self.f
     }
 
+    pub fn address(self) -> Value {
+        self.address
+    }
+
     fn pointer(self) -> Pointer {
         Pointer { address: self.address, element: self.element }
     }

@@ -113,6 +113,11 @@ impl<'a> Number<'a> {
         self.with(self.code().op(&format!("llvm.intr.{name}"), &[self.value], &[self.value.ty()], &attrs).result(0))
     }
 
+    /// The same value, which LLVM will not compute again inside a loop.
+    pub fn opaque(self) -> Self {
+        self.with(self.code().value("llvm.freeze", &[self.value], self.value.ty()))
+    }
+
     pub fn call_libm(self, function: &str) -> Self {
         self.with(
             self.code().call_extern(function, &[self.value], Some(self.value.ty())).expect("a result was asked for"),

@@ -1,8 +1,9 @@
 //! Spreads independent items over the pool, giving each task its own workspace.
 
 use std::cell::Cell;
+use std::ops::Range;
 
-use hloc_dialects::ir::{Element, Type};
+use hloc_dialects::ir::{Element, Type, Value};
 use hloc_dialects::machine::MachineModel;
 
 use super::{Array, Flow, Number};
@@ -21,6 +22,10 @@ pub struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
+    pub fn new(start: Array<'a>) -> Self {
+        Self { start, used: Cell::new(0), peak: Cell::new(0) }
+    }
+
     /// Uninitialised, and aligned to a cache line.
     pub fn array(&self, element: Element, count: i64) -> Array<'a> {
         let offset = self.used.get();
@@ -55,7 +60,7 @@ pub fn distribute<'a>(
             // The size of a slice is filled in once the body is written.
             let offset = (limit > 1).then(|| b.op("llvm.mul", &[task, task], &[Type::integer(64)], &[]));
             let start = offset.map_or(memory, |offset| memory.at(f.number(offset.result(0), Element::I64)));
-            let workspace = Workspace { start, used: Cell::new(0), peak: Cell::new(0) };
+            let workspace = Workspace::new(start);
             f.each(f.number(first, Element::I64), f.number(end, Element::I64), |item| body(&workspace, item));
             bytes = workspace.peak.get();
             if let Some(offset) = offset {
@@ -64,4 +69,25 @@ pub fn distribute<'a>(
         })
     });
     frame.workspace(&outer, Element::I8, bytes.saturating_mul(limit));
+}
+
+impl<'a> Flow<'a> {
+    /// Shares `0..count` among at most `limit` tasks, if work of this many `cycles` pays for that.
+    /// `body` gets the number of a task and its items.
+    pub fn share(
+        self,
+        (pool, limit): (Value, i64),
+        count: Number<'a>,
+        cycles: Number<'a>,
+        body: impl FnOnce(Number<'a>, Range<Number<'a>>),
+    ) {
+        if limit <= 1 {
+            return body(self.int(0), self.int(0)..count);
+        }
+        let (b, index) = (self.code(), |value| self.number(value, Element::I64));
+        let pool = b.select(cycles.ge(2 * self.target().wake_cycles).value, pool, b.null());
+        b.distribute(pool, count.value, limit, |b, task, first, end| {
+            self.inside(b, || body(index(task), index(first)..index(end)))
+        });
+    }
 }

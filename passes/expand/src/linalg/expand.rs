@@ -21,13 +21,14 @@ pub const EXPAND: Pass =
 
 pub(super) const FACTORISATIONS: [&str; 6] =
     [op::LU, op::QR, op::HOUSEHOLDER_PRODUCT, op::EIGH, op::SVD, op::TRIDIAGONAL_SOLVE];
+const GENERAL_STEPS: [&str; 3] = [op::HESSENBERG, op::SCHUR_FORM, op::TRIANGULAR_VECTORS];
 
 fn run(module: Op) -> Result<()> {
     for op in module.walk() {
         let b = &Builder::before(op);
         let results = match op.name() {
             op::FFT | op::CHOLESKY | op::TRIANGULAR_SOLVE => expand_stablehlo(b, op)?,
-            name if FACTORISATIONS.contains(&name) => {
+            name if FACTORISATIONS.contains(&name) || GENERAL_STEPS.contains(&name) => {
                 let shapes: Vec<Shape> = op.results().iter().map(|result| result.shape()).collect();
                 if op.operand(0).shape().count() == 0 {
                     of_nothing(b, op)

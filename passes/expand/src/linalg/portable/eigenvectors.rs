@@ -1,12 +1,14 @@
 //! The eigenvalues and eigenvectors of one general matrix, from the Schur form of a balanced copy.
 
 use hloc_dialects::ir::{Element, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::Direction::{Eq, Gt, Lt};
 use hloc_dialects::ops::{BinaryOp, Builder};
 
 use super::eye;
+use super::general::Steps;
 use super::reductions::{adjoint, column_norms};
-use super::schur::{bands, eigenvalues, epsilon, power_of_two, scale_of, schur, sqrt, tiny};
+use super::schur::{bands, epsilon, power_of_two, scale_of, schur, sqrt, tiny};
 use super::tensor::Axis::{Columns, Rows};
 use super::tensor::{Tensor, repeat};
 use crate::linalg::matrix::first_set;
@@ -14,17 +16,16 @@ use crate::linalg::matrix::first_set;
 const MOST_BALANCING_SWEEPS: i64 = 100;
 
 /// As `geev`: the values, the left and the right vectors, all complex, and whether the iteration converged.
-pub fn eig(a: Tensor) -> ([Tensor; 3], Value) {
+pub fn eig(a: Tensor, steps: Steps) -> ([Tensor; 3], Value) {
     let scale = scale_of(a);
     let [balanced, factors] = balance(a / scale);
     let rescale = scale_of(balanced);
-    let ([t, z], converged) = schur(balanced / rescale);
-    let values = eigenvalues(t);
+    let ([t, z, values], converged) = schur(balanced / rescale, steps);
     let is_real = !a.value.element().is_complex();
     let [t, z] = if is_real { triangularize(t, z, values) } else { [t, z] };
     let reversed = |x: Tensor| x.map(|b, x| b.reverse(x, &[0, 1]));
-    let left = product(z, reversed(triangular_vectors(reversed(adjoint(t))))) / factors;
-    let right = product(z, triangular_vectors(t)) * factors;
+    let left = product(z, reversed(triangular_vectors(reversed(adjoint(t)), steps))) / factors;
+    let right = product(z, triangular_vectors(t, steps)) * factors;
     let [left, right] = [left, right].map(|vectors| normalize(vectors, is_real.then_some(values)));
     ([values * rescale * scale, left, right], converged)
 }
@@ -74,15 +75,22 @@ fn triangularize(t: Tensor, z: Tensor, values: Tensor) -> [Tensor; 2] {
     let (cosines, sines) = (starts_pair.select(q / length, one), starts_pair.select(w / length, zero));
     let cosines = w.is(Lt, zero).select(Tensor::join(&[one, cosines.slice(Rows, 0, n - 1)], Rows), cosines);
     let (rows, columns) = (t.positions(Rows), t.positions(Columns));
-    let above = sines.only_where((rows + rows.constant(1.0)).is(Eq, columns));
-    let rotation = complex(cosines * eye(t, n, n), above + above.transposed());
-    let [t, z] = [t, z].map(|x| product(complex(x, x.filled(n, n, 0.0)), rotation));
-    let upper = product(adjoint(rotation), t).only_where(rows.is(Lt, columns));
+    // The rotation is symmetric and tridiagonal, with the cosines on its diagonal and `i` times the sines beside it.
+    let rotate = |x: Tensor| {
+        let (sines, edge) = (complex(sines.filled(n, 1, 0.0), sines).transposed(), x.filled(n, 1, 0.0));
+        let next = Tensor::join(&[x.slice(Columns, 1, n), edge], Columns);
+        x * cosines.transposed() + next * sines + Tensor::join(&[edge, (x * sines).slice(Columns, 0, n - 1)], Columns)
+    };
+    let [t, z] = [t, z].map(|x| rotate(complex(x, x.filled(n, n, 0.0))));
+    let upper = adjoint(rotate(adjoint(t))).only_where(rows.is(Lt, columns));
     [rows.is(Eq, columns).select(values, upper), z]
 }
 
 /// Back substitution for all eigenvectors of an upper triangle at once. Columns shrink so that none overflows.
-fn triangular_vectors(t: Tensor) -> Tensor {
+fn triangular_vectors(t: Tensor, steps: Steps) -> Tensor {
+    if steps == Steps::Kernels {
+        return t.with(t.b.op(op::TRIANGULAR_VECTORS, &[t.value], &[t.value.ty()], &[], &[]).result(0));
+    }
     let n = t.size(Rows);
     let values = bands(t)[0].transposed();
     let sizes = values.norm1();

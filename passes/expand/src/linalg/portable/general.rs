@@ -1,29 +1,39 @@
-//! `expand-general-linalg`: the factorisations that have no kernel become loops of StableHLO, on every target.
+//! `expand-general-linalg`: general eigenproblems and their kin become loops of StableHLO, around kernels for their
+//! costly steps on a CPU.
 //!
 //! They stay single ops until after differentiation, which must not see the steps of an iteration.
 
 use hloc_common::rewrite::{Replacement, replace_ops};
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::ops::Builder;
-use hloc_dialects::pass::Pass;
+use hloc_dialects::pass::{Pass, pass};
 use hloc_dialects::{Result, op};
 
 use super::eigenvectors::eig;
 use super::reductions::{apply_reflectors, hessenberg, pivoted_qr, tridiagonalize};
-use super::schur::{eigenvalues, scale_of, schur};
+use super::schur::{scale_of, schur};
 use super::tensor::Tensor;
 
 pub const GENERAL: Pass =
-    Pass { name: "expand-general-linalg", summary: "Write eig, Schur and their kin as StableHLO loops", run };
+    pass("expand-general-linalg", "Write eig, Schur and their kin as loops and kernels", |module| {
+        replace_ops(module, |b, op| expand(b, op, Steps::Kernels))
+    });
+
+/// How the Hessenberg form, the QR iteration and the back substitution are written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Steps {
+    Kernels,
+    Loops,
+}
 
 const OPS: &[&str] = &[op::APPLY_REFLECTORS, op::EIG, op::HESSENBERG, op::PIVOTED_QR, op::SCHUR, op::TRIDIAGONALIZE];
 
 pub(super) fn run(module: Op) -> Result<()> {
-    replace_ops(module, expand)
+    replace_ops(module, |b, op| expand(b, op, Steps::Loops))
 }
 
 /// Matrices take different paths, so a loop goes through the batch.
-fn expand(b: &Builder, op: Op) -> Replacement {
+fn expand(b: &Builder, op: Op, steps: Steps) -> Replacement {
     if !OPS.contains(&op.name()) {
         return Ok(None);
     }
@@ -37,31 +47,31 @@ fn expand(b: &Builder, op: Op) -> Replacement {
         results = b.for_loop(b.index(count), &results, |b, member, results| {
             let own: Vec<Value> = operands.iter().map(|&x| b.read_at(x, 0, member)).collect();
             let store = |(&all, one): (&Value, Value)| b.write_at(all, 0, member, b.reshape(one, &all.dims()[1..]));
-            results.iter().zip(factorise(b, op, &own)).map(store).collect()
+            results.iter().zip(factorise(b, op, &own, steps)).map(store).collect()
         });
     }
     Ok(Some(results.into_iter().zip(op.results()).map(|(new, old)| b.reshape(new, &old.dims())).collect()))
 }
 
-fn factorise(b: &Builder, op: Op, operands: &[Value]) -> Vec<Value> {
+fn factorise(b: &Builder, op: Op, operands: &[Value], steps: Steps) -> Vec<Value> {
     let a = Tensor::new(b, operands[0]);
     let values = |tensors: &[Tensor]| tensors.iter().map(|tensor| tensor.value).collect::<Vec<_>>();
     let with_info =
         |tensors: &[Tensor], converged| [values(tensors), vec![b.convert(b.not(converged), Element::I32)]].concat();
     match op.name() {
-        op::HESSENBERG => values(&hessenberg(a)),
-        op::TRIDIAGONALIZE => values(&tridiagonalize(a)),
+        op::HESSENBERG => values(&hessenberg(a, steps)),
+        op::TRIDIAGONALIZE => values(&tridiagonalize(a, steps)),
         op::PIVOTED_QR => values(&pivoted_qr(a)),
         op::APPLY_REFLECTORS => {
             vec![apply_reflectors(a, Tensor::column(b, operands[1]), a.with(operands[2]), op.flag("adjoint")).value]
         }
         op::SCHUR => {
             let scale = scale_of(a);
-            let ([t, z], converged) = schur(a / scale);
-            with_info(&[t * scale, z, eigenvalues(t) * scale], converged)
+            let ([t, z, values], converged) = schur(a / scale, steps);
+            with_info(&[t * scale, z, values * scale], converged)
         }
         _ => {
-            let (results, converged) = eig(a);
+            let (results, converged) = eig(a, steps);
             with_info(&results, converged)
         }
     }

@@ -1,9 +1,11 @@
 //! Householder reductions of one matrix: to Hessenberg and tridiagonal form, and QR with column pivoting.
 
 use hloc_dialects::ir::Element;
+use hloc_dialects::op;
 use hloc_dialects::ops::BinaryOp;
 use hloc_dialects::ops::Direction::{Eq, Ge, Gt, Lt};
 
+use super::general::Steps;
 use super::tensor::Axis::{Columns, Rows};
 use super::tensor::{Tensor, repeat};
 use super::{eye, householder_product, reflect, reflector};
@@ -20,10 +22,15 @@ pub fn column_norms(a: Tensor) -> Tensor {
 }
 
 /// As `gehrd`: the Hessenberg matrix with the reflectors under it, and their scalars.
-pub fn hessenberg(a: Tensor) -> [Tensor; 2] {
+pub fn hessenberg(a: Tensor, how: Steps) -> [Tensor; 2] {
     let steps = a.size(Rows) - 1;
     if steps == 0 {
         return [a, a.filled(0, 1, 0.0)];
+    }
+    if how == Steps::Kernels {
+        let types = [a.value.ty(), a.value.shape().with_dims(&[steps]).ty()];
+        let kernel = a.b.op(op::HESSENBERG, &[a.value], &types, &[], &[]);
+        return [a.with(kernel.result(0)), Tensor::column(&a.b, kernel.result(1))];
     }
     repeat(steps, [a, a.filled(steps, 1, 0.0)], |step, [a, taus]| {
         let below = a.counter(a.b.add(step, a.b.index(1)));
@@ -36,7 +43,7 @@ pub fn hessenberg(a: Tensor) -> [Tensor; 2] {
 
 /// `[h, q]` such that `a = q h q^H`.
 pub fn unpacked_hessenberg(a: Tensor) -> [Tensor; 2] {
-    let (n, [packed, taus]) = (a.size(Rows), hessenberg(a));
+    let (n, [packed, taus]) = (a.size(Rows), hessenberg(a, Steps::Loops));
     let shifted = Tensor::join(&[a.filled(n, 1, 0.0), packed.slice(Columns, 0, n - 1)], Columns);
     let q = householder_product(shifted, Tensor::join(&[a.constant(0.0), taus], Rows), n);
     let rows = a.positions(Rows);
@@ -44,10 +51,10 @@ pub fn unpacked_hessenberg(a: Tensor) -> [Tensor; 2] {
 }
 
 /// As `sytrd` on the lower triangle; the upper one stays as it is.
-pub fn tridiagonalize(a: Tensor) -> [Tensor; 2] {
+pub fn tridiagonalize(a: Tensor, steps: Steps) -> [Tensor; 2] {
     let (rows, columns) = (a.positions(Rows), a.positions(Columns));
     let strict = a.only_where(rows.is(Gt, columns));
-    let [packed, taus] = hessenberg(strict + adjoint(strict) + a.real() * eye(a, a.size(Rows), a.size(Rows)));
+    let [packed, taus] = hessenberg(strict + adjoint(strict) + a.real() * eye(a, a.size(Rows), a.size(Rows)), steps);
     [rows.is(Gt, columns).select(packed, rows.is(Eq, columns).select(packed.real(), a)), taus]
 }
 

@@ -4,10 +4,12 @@
 //! Each round works on the last unreduced block. It takes a sweep, a rotation or neither, always in place: what it
 //! does not need becomes a loop of no trips or the identity.
 
-use hloc_dialects::ir::{Element, Value};
+use hloc_dialects::ir::{Element, Shape, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::Direction::{Eq, Ge, Gt, Le, Lt};
 use hloc_dialects::ops::{BinaryOp, Builder, UnaryOp};
 
+use super::general::Steps;
 use super::reductions::{adjoint, unpacked_hessenberg};
 use super::tensor::Axis::{self, Columns, Rows};
 use super::tensor::Tensor;
@@ -79,9 +81,16 @@ fn padded(a: Tensor, rows: i64, columns: i64) -> Tensor {
     Tensor::join(&[wide, a.filled(rows, wide.size(Columns), 0.0)], Rows)
 }
 
-/// `[t, z]` such that `a = z t z^H`, for `a` of size about 1, and whether the iteration converged.
-pub fn schur(a: Tensor) -> ([Tensor; 2], Value) {
+/// `[t, z, values]` such that `a = z t z^H`, for `a` of size about 1, and whether the iteration converged.
+pub fn schur(a: Tensor, steps: Steps) -> ([Tensor; 3], Value) {
     let (b, n) = (a.b, a.size(Rows));
+    if steps == Steps::Kernels {
+        let (matrix, part) = (a.value.ty(), Shape::new(&[n], a.value.element().real()).ty());
+        let types = [matrix, matrix, part, part, Shape::new(&[1], Element::I32).ty()];
+        let x = b.op(op::SCHUR_FORM, &[a.value], &types, &[], &[]).results();
+        let values = Tensor::column(&b, b.complex(x[2], x[3]));
+        return ([a.with(x[0]), a.with(x[1]), values], b.reshape(b.eq(x[4], b.zeros(x[4])), &[]));
+    }
     let is_finite = scalar(a.norm1().sum(Rows).sum(Columns).map(Builder::is_finite));
     let [h, z] = unpacked_hessenberg(a);
     // Spare rows and columns of zeros keep the last steps of a sweep inside the matrix.
@@ -91,7 +100,7 @@ pub fn schur(a: Tensor) -> ([Tensor; 2], Value) {
     };
     let end = b.while_loop(&start, unfinished, round).results();
     let square = |x: Value| a.with(x).slice(Rows, 0, n).slice(Columns, 0, n);
-    ([square(end[0]), square(end[1])], b.and(b.le(end[2], b.index(0)), is_finite))
+    ([square(end[0]), square(end[1]), eigenvalues(square(end[0]))], b.and(b.le(end[2], b.index(0)), is_finite))
 }
 
 /// The state is `h`, `z`, the last row that has not converged, and the rounds spent on it.
@@ -216,7 +225,7 @@ fn standardize([h, z]: [Tensor; 2], at: Value, wanted: Tensor) -> [Tensor; 2] {
 }
 
 /// The eigenvalues of a Schur form, as a complex column. Of a conjugate pair, the one above the real axis is first.
-pub fn eigenvalues(t: Tensor) -> Tensor {
+fn eigenvalues(t: Tensor) -> Tensor {
     let [main, under, over] = bands(t);
     if t.value.element().is_complex() {
         return main;
