@@ -2,7 +2,7 @@
 
 use mlir_sys::*;
 
-use super::{Loc, Op, Type, Value, handle};
+use super::{Loc, Op, Type, Value, context, handle};
 
 handle!(Block, MlirBlock, mlirBlockPrint);
 handle!(Region, MlirRegion);
@@ -11,7 +11,10 @@ impl Block {
     /// A block in no region yet.
     pub fn new(arguments: &[Type], loc: Loc) -> Self {
         let locs = vec![loc; arguments.len()];
-        Self(unsafe { mlirBlockCreate(arguments.len() as isize, arguments.as_ptr().cast(), locs.as_ptr().cast()) })
+        let block =
+            Self(unsafe { mlirBlockCreate(arguments.len() as isize, arguments.as_ptr().cast(), locs.as_ptr().cast()) });
+        context::current().loose_blocks.borrow_mut().insert(block);
+        block
     }
 
     pub fn argument_count(self) -> usize {
@@ -81,11 +84,13 @@ impl Region {
     /// A region in no op yet. [`Op::new`] consumes it; its blocks stay valid.
     pub fn new(blocks: &[Block]) -> Self {
         let region = Self(unsafe { mlirRegionCreate() });
+        context::current().loose_regions.borrow_mut().insert(region);
         blocks.iter().for_each(|&block| region.append(block));
         region
     }
 
     pub fn append(self, block: Block) {
+        context::current().loose_blocks.borrow_mut().remove(&block);
         unsafe { mlirRegionAppendOwnedBlock(self.0, block.0) }
     }
 

@@ -6,15 +6,18 @@ use std::rc::Rc;
 
 use melior::dialect::DialectRegistry;
 use mlir_sys::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Element, Loc, Op, Type, ffi};
+use super::{Block, Element, Loc, Op, Region, Type, ffi};
 use crate::{Error, Result, op};
 
 pub(super) struct State {
     mlir: melior::Context,
     /// Modules and erased ops, freed with the context.
     owned: RefCell<Vec<Op>>,
+    /// What is in no region or op yet, also freed with the context. An error abandons whatever was half built.
+    pub(super) loose_blocks: RefCell<FxHashSet<Block>>,
+    pub(super) loose_regions: RefCell<FxHashSet<Region>>,
     pub(super) element_types: Vec<Type>,
     pub(super) elements: FxHashMap<Type, Element>,
 }
@@ -60,7 +63,8 @@ impl Context {
         let element_types: Vec<Type> = Element::ALL.iter().map(parse).filter_map(Type::from_raw).collect();
         let elements = element_types.iter().copied().zip(Element::ALL.iter().copied()).collect();
         RAW.set(mlir.to_raw());
-        let state = Rc::new(State { mlir, owned: RefCell::default(), element_types, elements });
+        let (owned, loose_blocks, loose_regions) = Default::default();
+        let state = Rc::new(State { mlir, owned, loose_blocks, loose_regions, element_types, elements });
         CURRENT.with_borrow_mut(|stack| stack.push(state.clone()));
         Self(state)
     }
@@ -69,9 +73,17 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         let owned: Vec<Op> = self.0.owned.take().into_iter().filter(|op| op.parent_block().is_none()).collect();
+        let (blocks, regions) = (self.0.loose_blocks.take(), self.0.loose_regions.take());
+        let abandoned = regions.iter().flat_map(|region| region.blocks()).chain(blocks.iter().copied());
         // An op must let go of its operands before any of them is freed.
-        owned.iter().flat_map(|op| op.walk()).for_each(|op| op.set_operands(&[]));
-        let unique: rustc_hash::FxHashSet<Op> = owned.into_iter().collect();
+        abandoned
+            .flat_map(Block::ops)
+            .chain(owned.iter().copied())
+            .flat_map(Op::walk)
+            .for_each(|op| op.set_operands(&[]));
+        blocks.into_iter().for_each(|block| unsafe { mlirBlockDestroy(block.raw()) });
+        regions.into_iter().for_each(|region| unsafe { mlirRegionDestroy(region.raw()) });
+        let unique: FxHashSet<Op> = owned.into_iter().collect();
         unique.into_iter().for_each(|op| unsafe { mlirOperationDestroy(op.raw()) });
         CURRENT.with_borrow_mut(|stack| {
             stack.retain(|state| !Rc::ptr_eq(state, &self.0));

@@ -29,6 +29,9 @@ impl Op {
         attrs: &[(&str, Attr)],
         regions: &[Region],
     ) -> Self {
+        for region in regions {
+            context::current().loose_regions.borrow_mut().remove(region);
+        }
         unsafe {
             let mut state = mlirOperationStateGet(ffi::string_ref(name), loc.raw());
             mlirOperationStateAddOperands(&mut state, operands.len() as isize, operands.as_ptr().cast());
