@@ -75,6 +75,7 @@ class PluginTest(unittest.TestCase):
         imported = jnp.from_dlpack(A)
         self.assertEqual((imported.device.platform, imported.unsafe_buffer_pointer()), ("hloc", A.ctypes.data))
         np.testing.assert_array_equal(imported + 1, A + 1)
+        np.testing.assert_array_equal(jnp.from_dlpack(A.T) + 1, A.T + 1)
         np.testing.assert_array_equal(jnp.from_dlpack(x.astype(jnp.bfloat16)), A.astype(jnp.bfloat16))
 
     def test_program_and_cost(self) -> None:
@@ -88,6 +89,10 @@ class PluginTest(unittest.TestCase):
     def test_buffers_of_every_kind_come_back(self) -> None:
         for array in (A.T, A[::2, ::-1], A[:0], A > 0, A.astype(jnp.bfloat16), A + 1j * A.T, A.astype(jnp.int4)):
             np.testing.assert_array_equal(jax.device_put(array), array)
+
+    def test_any_byte_but_zero_is_true(self) -> None:
+        flags = jax.device_put(np.uint8([96, 0, 1]).view(bool))
+        self.assertEqual(np.asarray(flags).view(np.uint8).tolist(), [1, 0, 1])
 
     def test_donation_reuses_only_what_nobody_else_sees(self) -> None:
         double = jax.jit(lambda x: 2 * x, donate_argnums=0)

@@ -198,7 +198,9 @@ structs! {
     MemoryStatistics {
         in_use: i64,
         peak: Statistic,
-        others: [Statistic; 9],
+        allocations: [Statistic; 2],
+        limit: Statistic,
+        pools: [Statistic; 6],
     }
 
     /// With a null `destination`, asks for the `length`.

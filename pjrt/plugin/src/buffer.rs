@@ -172,6 +172,11 @@ fn from_host(request: &mut FromHost) -> Result {
     }
     let storage = Storage::new(shape.bytes() as usize)?;
     unsafe { copy(&shape, (request.data, strides), (storage.start(), &dense)) };
+    if shape.element.is_bool() {
+        // NumPy takes any other byte for true, and compiled code only 1.
+        let flags = unsafe { std::slice::from_raw_parts_mut(storage.start(), shape.bytes() as usize) };
+        flags.iter_mut().for_each(|flag| *flag = u8::from(*flag != 0));
+    }
     (request.buffer, request.done) = (give(Buffer::new(shape, storage.into())), STATELESS);
     Ok(())
 }

@@ -43,7 +43,8 @@ fn compile(request: &mut Compile) -> Result {
         unsafe { request.program.as_ref() }.ok_or_else(|| Failure::invalid("the program is a null pointer"))?.body;
     let (format, code) = unsafe { (program.format.get(), program.code.get()) };
     if format != FORMAT {
-        let message = format!("hloc compiles the format `mlir`, not `{}`", format.escape_ascii());
+        let advice = "with PyTorch/XLA, set XLA_STABLEHLO_COMPILE=1";
+        let message = format!("hloc compiles the format `mlir`, not `{}`; {advice}", format.escape_ascii());
         return Err(Failure::new(Code::Unimplemented, message));
     }
     request.loaded = give_loaded(Program::compile(client, code)?);

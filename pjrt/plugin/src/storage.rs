@@ -73,8 +73,14 @@ impl Drop for Storage {
 
 /// Of all clients' buffers and scratch.
 pub fn statistics() -> MemoryStatistics {
-    let peak = Statistic { value: PEAK_BYTES.load(Relaxed), is_set: true };
-    MemoryStatistics { in_use: BYTES_IN_USE.load(Relaxed), peak, ..MemoryStatistics::default() }
+    let known = |value| Statistic { value, is_set: true };
+    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
+    MemoryStatistics {
+        in_use: BYTES_IN_USE.load(Relaxed),
+        peak: known(PEAK_BYTES.load(Relaxed)),
+        limit: known(physical),
+        ..MemoryStatistics::default()
+    }
 }
 
 /// One axis of a copy. Strides are in bytes.
