@@ -28,6 +28,7 @@ mod stack;
 pub mod status;
 pub mod target;
 pub mod tools;
+mod trap;
 
 pub use execute::{Executable, Pool};
 pub use lowered::{Artifact, Lowered};

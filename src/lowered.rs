@@ -22,7 +22,8 @@ const MOST_CONSTANT_BYTES: usize = 2000 << 20;
 pub struct Lowered<'o> {
     modules: Vec<(Op, EntryPoint)>,
     options: &'o Options,
-    _context: ir::Context,
+    /// `None` where the caller keeps it.
+    _context: Option<ir::Context>,
 }
 
 /// An object file in memory, and how to call it.
@@ -40,8 +41,12 @@ struct Lifted {
 }
 
 impl<'o> Lowered<'o> {
-    pub(crate) fn new(context: ir::Context, modules: Vec<(Op, EntryPoint)>, options: &'o Options) -> Self {
-        Self { modules, options, _context: context }
+    pub(crate) fn new(
+        context: impl Into<Option<ir::Context>>,
+        modules: Vec<(Op, EntryPoint)>,
+        options: &'o Options,
+    ) -> Self {
+        Self { modules, options, _context: context.into() }
     }
 
     pub fn to_artifact(self) -> Result<Artifact> {

@@ -19,6 +19,12 @@ pub struct Source<'a> {
     pub bytes: Bytes<'a>,
 }
 
+impl Source<'_> {
+    pub fn borrowed(&self) -> Source<'_> {
+        Source { name: self.name.clone(), bytes: Bytes::Borrowed(&self.bytes) }
+    }
+}
+
 pub enum Bytes<'a> {
     Borrowed(&'a [u8]),
     Owned(Vec<u8>),

@@ -13,7 +13,7 @@ use crate::emit::outputs::Outputs;
 use crate::interface::{EntryPoint, Slot};
 use crate::pipeline::timed;
 use crate::target::Machine;
-use crate::{Artifact, Executable, Pool, device, foreign, guard};
+use crate::{Artifact, Executable, Pool, device, foreign, guard, trap};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,6 +49,9 @@ pub struct Args {
     /// Also run with guard pages, dirty scratch, a small stack and eight callers at once
     #[arg(long, help_heading = "Debugging")]
     guard: bool,
+    /// Fail at the first op that makes a NaN or an infinity which reaches a result
+    #[arg(long, help_heading = "Debugging")]
+    trap_nan: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -84,13 +87,23 @@ fn run_module(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>
     }
     options.evaluate_checks = true;
     let runner = args.runner(&options.machine)?;
-    run_artifact(args, runner, &crate::compile(args.program.source()?, &options)?, inputs)
+    let source = args.program.source()?;
+    if !args.trap_nan {
+        return run_artifact(args, runner, &crate::compile(source, &options)?, inputs);
+    }
+    let artifact = crate::compile(source.borrowed(), &options)?;
+    let entry = &artifact.interface.entries[0];
+    let inputs = entry.accept(inputs)?;
+    let run = |artifact: &Artifact| run_accepted(args, runner.as_deref(), artifact, &inputs);
+    let results = run(&artifact)?;
+    trap::explain((&entry.outputs, &results), source, &options, &run)?;
+    Ok((entry.clone(), results))
 }
 
 fn run_executable(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>)> {
     let program = &args.program;
     ensure!(
-        !program.changes_the_program() && args.lift.file.is_none(),
+        !program.changes_the_program() && args.lift.file.is_none() && !args.trap_nan,
         usage("a .pjrt file is already compiled, so flags for that do not apply")
     );
     match device::Stored::read(&program.file)? {
@@ -111,19 +124,22 @@ fn run_artifact(
     inputs: Vec<Array>,
 ) -> Result<(EntryPoint, Vec<Array>)> {
     let entry = &artifact.interface.entries[0];
-    let inputs = entry.accept(inputs)?;
-    let mut results = match &runner {
-        Some(runner) => timed("run", || foreign::run(runner, artifact, &inputs))?,
-        None => run_here(args, artifact, &inputs)?,
+    Ok((entry.clone(), run_accepted(args, runner.as_deref(), artifact, &entry.accept(inputs)?)?))
+}
+
+fn run_accepted(args: &Args, runner: Option<&[String]>, artifact: &Artifact, inputs: &[Array]) -> Result<Vec<Array>> {
+    let mut results = match runner {
+        Some(runner) => timed("run", || foreign::run(runner, artifact, inputs))?,
+        None => run_here(args, artifact, inputs)?,
     };
-    entry.take_verdict(&mut results)?;
-    Ok((entry.clone(), results))
+    artifact.interface.entries[0].take_verdict(&mut results)?;
+    Ok(results)
 }
 
 impl Args {
     fn ensure_suits_a_plugin(&self) -> Result<()> {
-        let is_plain = self.runner.is_none() && self.link.is_empty() && !self.guard;
-        ensure!(is_plain, usage("--runner, --link and --guard do not reach into a plugin"));
+        let is_plain = self.runner.is_none() && self.link.is_empty() && !self.guard && !self.trap_nan;
+        ensure!(is_plain, usage("--runner, --link, --guard and --trap-nan do not reach into a plugin"));
         Ok(())
     }
 
