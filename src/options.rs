@@ -22,6 +22,8 @@ pub struct Options {
     /// Whether Jacobians and Hessians hold only their nonzeros.
     pub sparse: bool,
     pub casadi: Option<crate::casadi::Integer>,
+    /// Whether a call takes subnormal numbers as zero.
+    pub flush_subnormals: bool,
     pub max_threads: u32,
     pub exports: Vec<Export>,
     pub print_ir: PrintIr,
@@ -66,6 +68,7 @@ impl Options {
             plugin: None,
             optimize: true,
             checkpoint: false,
+            flush_subnormals: false,
             sparse: false,
             casadi: None,
             max_threads,

@@ -156,7 +156,12 @@ pub fn timed<T>(name: &str, step: impl FnOnce() -> T) -> T {
 
 fn target(options: &Options) -> MachineModel {
     let machine = &options.machine;
+    let unknown = MachineModel::default();
+    let (l1_bytes, l2_bytes) = machine.cache_bytes().unwrap_or((unknown.l1_bytes, unknown.l2_bytes));
     MachineModel {
+        l1_bytes,
+        l2_bytes,
+        flushes_subnormals: options.flush_subnormals,
         triple: machine.triple.clone(),
         cpu: machine.cpu.clone(),
         features: machine.features.iter().map(|feature| format!("+{feature}")).collect::<Vec<_>>().join(","),
@@ -166,7 +171,7 @@ fn target(options: &Options) -> MachineModel {
         has_fma: machine.has_fma(),
         max_threads: options.max_threads.into(),
         optimize: options.optimize,
-        ..MachineModel::default()
+        ..unknown
     }
 }
 

@@ -44,6 +44,8 @@ model! {
     wake_cycles: i64 = 12_000,
     /// The most tasks that scratch is sized for.
     max_threads: i64 = 1,
+    /// Whether a call takes subnormal numbers as zero.
+    flushes_subnormals: bool = false,
     /// False under `-O0`: one plain loop nest per op.
     optimize: bool = true,
 }
@@ -57,6 +59,12 @@ impl MachineModel {
     /// How many elements fill one vector register; 1 without vectors.
     pub fn lanes(&self, element: Element) -> i64 {
         (self.vector_bits / (8 * element.bytes())).max(1)
+    }
+
+    /// The machine as small kernels use it, if its vectors are wider than suits them. Vectors of 512 bits close a port
+    /// and lower the clock on some cores, and leave more lanes idle on all.
+    pub fn narrowed(&self) -> Option<Self> {
+        (self.vector_bits > 256).then(|| Self { vector_bits: 256, ..self.clone() })
     }
 
     pub fn has_feature(&self, name: &str) -> bool {

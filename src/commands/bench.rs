@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::flags::{ProgramFlags, thread_count, thread_range};
 use super::run::read_inputs;
+use super::subnormals;
 use crate::arrays::{Array, Buffer};
 use crate::execute::check_status;
 use crate::interface::Slot;
@@ -65,6 +66,8 @@ struct Report {
     p99: f64,
     /// Absent where the count depends on the data.
     gflops: Option<f64>,
+    /// Whether the program meets subnormal numbers that it does not flush.
+    subnormals: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     profile: Vec<Site>,
 }
@@ -92,6 +95,8 @@ pub fn run(args: Args) -> Result<()> {
 
     let executable = Executable::load(&artifact.object, artifact.interface.clone())?;
     let pool = Pool::for_program(&artifact.interface, options.max_threads as usize)?;
+    // The flags belong to a thread, so this call has no pool.
+    let subnormals = !options.flush_subnormals && subnormals::are_met_by(|| drop(executable.run(&inputs, None)));
     let times = measure(&executable, &inputs, pool.as_ref(), args.seconds, &sites)?;
     let median = times[times.len() / 2];
     let report = Report {
@@ -104,6 +109,7 @@ pub fn run(args: Args) -> Result<()> {
         median,
         p99: times[(times.len() * 99).div_ceil(100) - 1],
         gflops: (!work.is_lower_bound).then_some(work.flops / median / 1e9),
+        subnormals,
         profile: profile::collect(sites, times.len()),
     };
     let mut out = std::io::stdout().lock();
@@ -176,6 +182,9 @@ fn print(out: &mut dyn Write, report: &Report) -> std::io::Result<()> {
     writeln!(out, "compile  {}", duration(report.compile))?;
     writeln!(out, "scratch  {scratch} bytes")?;
     writeln!(out, "{runs} calls on {threads} thread{} of {cpu}", if *threads == 1 { "" } else { "s" })?;
+    if report.subnormals {
+        writeln!(out, "note: this run meets subnormal numbers, which are slow on many CPUs; try --flush-subnormals")?;
+    }
     if report.profile.is_empty() {
         return Ok(());
     }

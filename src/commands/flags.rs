@@ -37,6 +37,9 @@ pub struct ProgramFlags {
     /// 0 is the plain, unfused lowering, with no constant folding
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=3))]
     pub level: u8,
+    /// Treats subnormal numbers as zero during a call, as XLA does; many CPUs are slow on them
+    #[arg(long)]
+    flush_subnormals: bool,
     /// An LLVM triple, xla-cpu, cuda:sm_90, rocm:gfx90a or tpu:v5e:1x1 [default: this machine]
     #[arg(long, value_name = "T")]
     pub target: Option<String>,
@@ -94,6 +97,7 @@ impl ProgramFlags {
         self.entry.is_some()
             || self.names_a_cpu()
             || self.level == 0
+            || self.flush_subnormals
             || !self.bind.is_empty()
             || !self.shape.is_empty()
             || self.derivative.sparse
@@ -125,6 +129,7 @@ impl ProgramFlags {
         let mut options = Options::new(self.machine(triple)?);
         (options.device, options.plugin) = (device, self.plugin.clone());
         options.optimize = self.level > 0;
+        options.flush_subnormals = self.flush_subnormals;
         options.exports[0].function.clone_from(&self.entry);
         options.arguments.shapes.clone_from(&self.shape);
         options.arguments.externs.clone_from(&self.allow_extern);

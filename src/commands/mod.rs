@@ -15,6 +15,7 @@ mod process;
 pub mod report;
 mod run;
 mod setup;
+mod subnormals;
 mod targets;
 
 use std::sync::LazyLock;

@@ -74,13 +74,8 @@ pub(crate) fn pool_object(machine: &Machine) -> Result<Vec<u8>> {
         _ => include_str!("spin_riscv64.ll"),
     };
     let (context, backend) = (Context::new(), Backend::new(&machine, false)?);
-    let module = context.parse(&[include_str!("pool.ll"), hint].concat())?;
-    let sc_nprocessors_onln = match machine.os {
-        Os::MacOs => 58,
-        _ if machine.triple.contains("android") => 97,
-        _ => 84,
-    };
-    module.define_integer("sysconf_processors", sc_nprocessors_onln);
+    let cores = if machine.os == Os::MacOs { include_str!("cores_macos.ll") } else { include_str!("cores_linux.ll") };
+    let module = context.parse(&[include_str!("pool.ll"), hint, cores].concat())?;
     backend.prepare(&module)?;
     backend.compile(&module)
 }

@@ -4,9 +4,7 @@
 ; sleeping worker delays nobody. An idle worker spins for about half a millisecond, then sleeps. A pool that is already
 ; running a job does a second caller's tasks on that caller's thread.
 ;
-; The driver appends @hloc_spin_hint for the CPU, and fills in the constant below.
-
-@sysconf_processors = external constant i32
+; The driver appends @hloc_spin_hint for the CPU, and @hloc_allowed_cores for the system.
 
 ; Fields that threads write while others spin are a cache line apart. Byte arrays are pthread objects or padding.
 %pool = type {
@@ -24,7 +22,6 @@
 
 declare ptr @calloc(i64, i64)
 declare void @free(ptr)
-declare i64 @sysconf(i32)
 declare i32 @sched_yield()
 declare i32 @pthread_attr_init(ptr)
 declare i32 @pthread_attr_setstacksize(ptr, i64)
@@ -197,9 +194,7 @@ done:
 define weak ptr @hloc_pool_new(i32 %requested) {
 entry:
   %attributes = alloca [16 x i64]
-  %key = load i32, ptr @sysconf_processors
-  %online = call i64 @sysconf(i32 %key)
-  %cores = trunc i64 %online to i32
+  %cores = call i32 @hloc_allowed_cores()
   %given = icmp sgt i32 %requested, 0
   %wanted = select i1 %given, i32 %requested, i32 %cores
   %positive = call i32 @llvm.smax.i32(i32 %wanted, i32 1)

@@ -1,5 +1,6 @@
 //! The machines that hloc generates code for: from `--target` and `--cpu` to what the passes and LLVM need.
 
+mod caches;
 mod choice;
 pub(crate) mod features;
 pub(crate) mod ffi;

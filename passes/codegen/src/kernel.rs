@@ -11,12 +11,15 @@ use std::rc::Rc;
 
 use hloc_common::identity::{Identity, identity_as_function};
 use hloc_dialects::ir::{Attr, Op, Type, Value};
+use hloc_dialects::ops::contraction::Schedule;
 use hloc_dialects::ops::{Builder, Kernel};
 use hloc_dialects::{Error, Result, keys, op};
 use rustc_hash::FxHashMap;
 
 use crate::builder::{Code, Inlining, Pointer, Unit};
 use crate::frame::Frame;
+
+const LEAST_WIDE_POINTS: i64 = 4096;
 
 type Emitter = fn(&Code, &Frame) -> Result<()>;
 
@@ -36,6 +39,7 @@ const FAMILIES: &[(&str, Emitter)] = &[
 
 pub fn emit_kernels(module: Op) -> Result<()> {
     let unit = Unit::new(module);
+    let narrowed = unit.narrowed();
     let mut emitted: FxHashMap<Identity, Vec<(&'static str, Attr)>> = FxHashMap::default();
     for op in module
         .walk()
@@ -44,11 +48,32 @@ pub fn emit_kernels(module: Op) -> Result<()> {
     {
         let attrs = match emitted.entry(identity_as_function(op)) {
             std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::hash_map::Entry::Vacant(new) => new.insert(emit(&unit, Kernel(op))?),
+            std::collections::hash_map::Entry::Vacant(new) => {
+                new.insert(emit(if fills_wide_vectors(Kernel(op)) { &unit } else { &narrowed }, Kernel(op))?)
+            }
         };
         op.replace_with(&Builder::before(op).op(op::LAUNCH, &op.operands(), &op.result_types(), attrs, &[]).results());
     }
     Ok(())
+}
+
+/// Whether a kernel has enough work, in long enough runs, for vectors of more than 256 bits.
+fn fills_wide_vectors(kernel: Kernel) -> bool {
+    let largest = kernel.0.results().into_iter().chain(kernel.0.operands()).map(|x| x.shape().count()).max();
+    match (kernel.family(), kernel.0.ints_attr("domain")) {
+        ("narrow", _) => true,
+        ("dense", _) => kernel
+            .ops()
+            .pop()
+            .and_then(|op| Some((Schedule::of(op)?, op)))
+            .map_or(largest >= Some(LEAST_WIDE_POINTS), |(schedule, op)| {
+                schedule.lanes * op.body().argument(0).element().bytes() > 32
+            }),
+        ("loop", Some(domain)) => {
+            domain.iter().product::<i64>() >= LEAST_WIDE_POINTS && domain.iter().any(|&extent| extent >= 16)
+        }
+        _ => largest >= Some(LEAST_WIDE_POINTS),
+    }
 }
 
 /// Defines the kernel's function, and gives the attributes of a launch of it.

@@ -17,6 +17,7 @@ mod narrow;
 mod scan;
 mod sort;
 mod stages;
+mod subnormals;
 
 use hloc_dialects::pass::{Pass, pass, run_upstream};
 
@@ -26,6 +27,7 @@ pub const LOWER: &[Pass] = &[
     pass("insert-copies", "Copy what is updated in place but still needed", memory::insert_copies),
     pass("plan-scratch", "Give every tensor a place in memory", memory::plan_scratch),
     pass("emit-entry", "Write the function that runs the kernels", memory::emit_entry),
+    pass("flush-subnormals", "On request, take subnormals as zero during a call", subnormals::flush_subnormals),
     pass("flatten-control-flow", "Turn structured control flow into LLVM's branches", |module| {
         run_upstream(module, "convert-scf-to-cf,convert-arith-to-llvm,convert-cf-to-llvm")
     }),

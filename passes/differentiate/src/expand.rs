@@ -21,7 +21,9 @@ use crate::tidy::tidy;
 use crate::{Mode, control, custom, finite, jacobian, rewrites};
 
 /// Derivatives inside derivatives. Each level can multiply the size of the program.
-const MOST_LEVELS: usize = 16;
+const MOST_LEVELS: usize = 10;
+/// Loops inside loops, in what is differentiated. Each level copies those inside it.
+const MOST_LOOP_LEVELS: usize = 32;
 /// The most ops of a path that an error lists.
 const MOST_NOTES: usize = 6;
 
@@ -91,7 +93,10 @@ impl Engine {
     fn expand(&mut self, op: Op) -> Result<()> {
         let derivative = Derivative::of(op, |name| self.function(name))?;
         if self.level == MOST_LEVELS {
-            refuse!(op, "derivatives are nested more than {MOST_LEVELS} deep here; does a custom rule use itself?");
+            refuse!(
+                op,
+                "derivatives are nested more than {MOST_LEVELS} deep here, which is hloc's limit; does a custom rule use itself?"
+            );
         }
         if let Some(value) = op.operands().into_iter().chain(op.results()).find(|value| !value.shape().is_static()) {
             refuse!(op, "a derivative needs static shapes, but this has {}; fix them with --shape", value.ty());
@@ -188,6 +193,14 @@ impl Engine {
             };
             self.budget = self.budget.checked_sub(made.len() as u64).ok_or_else(too_large)?;
             pending.extend(made);
+        }
+        let loops_around = |op: Op| {
+            let outer = std::iter::successors(op.parent(), |op| op.parent()).take_while(|&op| op != scope.holder);
+            outer.filter(|op| op.name() == op::WHILE).count()
+        };
+        let mut loops = scope.holder.walk().into_iter().filter(|op| op.name() == op::WHILE);
+        if let Some(op) = loops.find(|&op| loops_around(op) == MOST_LOOP_LEVELS) {
+            refuse!(op, "loops are nested more than {MOST_LOOP_LEVELS} deep here, which is the limit for a derivative");
         }
         derivatives.into_iter().rev().try_for_each(|op| self.expand(op))?;
         rewrites::align_magnitudes(scope.holder);

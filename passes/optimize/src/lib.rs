@@ -16,6 +16,7 @@ mod regions;
 mod scans;
 mod simplify;
 mod small_dots;
+mod softmax;
 mod sparse_sums;
 mod tiles;
 
@@ -27,6 +28,7 @@ const SIMPLIFY: Pass = pass("simplify", "Fold, merge and delete ops, and tidy lo
 pub const OPTIMIZE: &[Pass] = &[
     SIMPLIFY,
     pass("add-in-place", "In loops, add a term only where it is not zero", sparse_sums::add_in_place),
+    pass("drop-tiny-weights", "Flush softmax weights that cannot change a sum", softmax::drop_tiny_weights),
     narrow::QUANTIZE_WEIGHTS,
     narrow::WIDEN_INTEGER_SUMS,
     dense::BLOCK_CHAINS,
@@ -37,6 +39,7 @@ pub const OPTIMIZE: &[Pass] = &[
         "Rewrite select_and_scatter as a window and a scatter",
         pooling::expand_select_and_scatter,
     ),
+    dense::SPLIT_LONG_SUMS,
     dense::FORM_CONTRACTIONS,
     dense::FUSE_EPILOGUES,
     narrow::FORM_NARROW_KERNELS,

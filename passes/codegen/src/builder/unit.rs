@@ -10,19 +10,31 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Code, Function, register_type};
 
+#[derive(Clone)]
 pub struct Unit {
     pub module: Op,
     pub target: MachineModel,
-    symbols: RefCell<FxHashSet<String>>,
+    /// Whether LLVM must keep to vectors narrower than the CPU's.
+    is_narrowed: bool,
+    symbols: Rc<RefCell<FxHashSet<String>>>,
     /// The last number given to each stem.
-    numbers: RefCell<FxHashMap<String, usize>>,
-    globals: RefCell<FxHashMap<Literal, String>>,
+    numbers: Rc<RefCell<FxHashMap<String, usize>>>,
+    globals: Rc<RefCell<FxHashMap<Literal, String>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Inlining {
     Always,
     Never,
+}
+
+impl Inlining {
+    /// Also makes the function internal.
+    pub fn apply(self, function: Op) {
+        let (linkage, internal) = internal_linkage();
+        function.set_attr(linkage, internal);
+        function.set_attr(if self == Self::Always { "always_inline" } else { "no_inline" }, Attr::unit());
+    }
 }
 
 fn internal_linkage() -> (&'static str, Attr) {
@@ -35,10 +47,17 @@ impl Unit {
         Rc::new(Self {
             module,
             target: MachineModel::of(module),
-            symbols,
-            numbers: RefCell::default(),
-            globals: RefCell::default(),
+            is_narrowed: false,
+            symbols: symbols.into(),
+            numbers: Rc::default(),
+            globals: Rc::default(),
         })
+    }
+
+    /// The same module, for functions that do too little to gain from the widest vectors.
+    pub fn narrowed(self: &Rc<Self>) -> Rc<Self> {
+        let narrow = |target| Rc::new(Self { target, is_narrowed: true, ..Self::clone(self) });
+        self.target.narrowed().map_or_else(|| self.clone(), narrow)
     }
 
     /// A symbol name that nothing has taken. The dot keeps it apart from every C name.
@@ -82,9 +101,7 @@ impl Unit {
         body: impl FnOnce(&Code, &[Value]) -> Option<Value>,
     ) -> Op {
         let function = self.define_public(name, arguments, loc, body);
-        let (linkage, internal) = internal_linkage();
-        function.set_attr(linkage, internal);
-        function.set_attr(if inlining == Inlining::Always { "always_inline" } else { "no_inline" }, Attr::unit());
+        inlining.apply(function);
         function
     }
 
@@ -97,6 +114,10 @@ impl Unit {
     ) -> Op {
         let entry = Block::new(arguments, loc);
         let op = self.add("llvm.func", name, loc, &[("no_unwind", Attr::unit())], &[entry]);
+        if self.is_narrowed {
+            let limits = r#"[["prefer-vector-width", "256"], ["min-legal-vector-width", "256"]]"#;
+            op.set_attr("passthrough", Attr::parse(limits).expect("an array of strings"));
+        }
         let function = Rc::new(Function { name: name.to_owned(), entry, constants: RefCell::default() });
         let b = Code { unit: self.clone(), function, at: Builder::at_end(entry, loc) };
         let result = body(&b, &entry.arguments());

@@ -221,8 +221,7 @@ impl Schedule {
         let can_share = |level: &usize| {
             let dim = self.loops[*level].dim;
             outputs.iter().zip(&self.reduced).all(|(output, reduced)| match output.root {
-                // With one index vector, no two updates meet.
-                Root::Scatter(op) => op.operand(op.result_count()).shape().count() == scatter_components(op).max(1),
+                Root::Scatter(op) => never_meet(op, (dim == 0).then(|| self.extents[0])),
                 Root::Accumulate(op, _) => !reduced[dim] || op.result(0).shape().bytes() * 2 <= PARTIAL_BYTES,
                 _ => true,
             })
@@ -250,8 +249,14 @@ impl Schedule {
     }
 }
 
-fn scatter_components(op: Op) -> i64 {
-    if let Kind::Scatter(scatter) = op.kind() { scatter.scatter_dims_to_operand_dims.len() as i64 } else { 0 }
+/// Whether no two updates of a scatter hit one place, or else none from two of `slabs` equal runs of them.
+fn never_meet(op: Op, slabs: Option<i64>) -> bool {
+    let Kind::Scatter(scatter) = op.kind() else { return false };
+    let indices = op.operand(op.result_count()).shape();
+    let is_batch = scatter.scatter_indices_batching_dims.contains(&0) && !scatter.update_window_dims.contains(&0);
+    scatter.unique_indices
+        || indices.count() == scatter.scatter_dims_to_operand_dims.len().max(1) as i64
+        || is_batch && slabs.is_some_and(|slabs| indices.dims[0] % slabs == 0)
 }
 
 /// Splits the loops whose counter is divided, then joins those that step through memory as one.

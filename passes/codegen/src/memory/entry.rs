@@ -31,7 +31,7 @@ pub fn emit_entry(module: Op) -> Result<()> {
             refuse!(op, "cannot generate code for {}", op.name());
         }
     }
-    let unit = Unit::new(module);
+    let unit = Unit::new(module).narrowed();
     unit.define_public("hloc_entry", &[Type::pointer(); 4], main.loc(), |b, arguments| {
         let success = b.int(0, Type::integer(32));
         let status = main.walk().iter().any(|op| op.name() == op::FAIL).then(|| b.stack(Element::I32, 1).address);

@@ -26,6 +26,8 @@ use crate::frame::Frame;
 /// A 32-bit rank above a position of this many bits is the mantissa and exponent of an ordinary `f64`,
 /// for which every target has a vector minimum.
 const POSITION_BITS: i64 = 29;
+/// The least part of a row that pays for a task, which waits for the others after each pass.
+const LEAST_SHARED_LENGTH: i64 = 1 << 15;
 
 type Exchange<'a, 'b> = &'b dyn Fn(&Record<'a>, &Record<'a>) -> [Record<'a>; 2];
 
@@ -47,6 +49,8 @@ struct Sort<'a> {
     kept: i64,
     /// How many rows are sorted at once, one in each lane; or 1.
     rows: i64,
+    /// The pool, and the most tasks that share one row.
+    threads: (Value, i64),
 }
 
 pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
@@ -67,8 +71,11 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
         |value: Value| Some((f.array(frame.result(value)?), Some(value.index()).filter(|&at| !is_top_k || at == 0)));
     let captured = op.captures().into_iter().filter_map(|value| Some((value, f.array(frame.operand(value)?))));
     let (all_rows, widest) = (shape.count() / length, f.lanes(Element::I32));
+    // A few long rows are sorted one after another, each by all threads.
+    let tasks = if all_rows < 4 { (length / LEAST_SHARED_LENGTH).clamp(1, f.target().max_threads) } else { 1 };
     let sort = Sort {
         f,
+        threads: (frame.pool, tasks),
         op,
         operands: frame.operands[..op.operand_count()].iter().map(|&pointer| f.array(pointer)).collect(),
         results: op.results().into_iter().filter_map(result).collect(),
@@ -89,7 +96,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
         });
         return Ok(());
     }
-    let cycles = length * sort.rows * i64::from(length.ilog2() + 4).pow(2) / 32;
+    let cycles = if tasks > 1 { 0 } else { length * sort.rows * i64::from(length.ilog2() + 4).pow(2) / 32 };
     distribute(f, frame, (all_rows + sort.rows - 1) / sort.rows, cycles, |workspace, group| {
         sort.group(workspace, (group * sort.rows).min(all_rows - sort.rows));
     });
@@ -247,7 +254,8 @@ impl<'a> Sort<'a> {
         let is_roomy = !self.keys.is_empty() && 8 * registers < self.f.target().vector_registers;
         let stages = i64::from(vectors.ilog2()).min(if is_roomy { 3 } else { 2 });
         let fields = fields.iter().map(|&field| workspace.array(field, vectors * lanes)).collect();
-        Network { f: self.f, fields, vectors, filled: (self.length + per_row - 1) / per_row, lanes, stages, exchange }
+        let filled = (self.length + per_row - 1) / per_row;
+        Network { f: self.f, fields, vectors, filled, lanes, stages, threads: self.threads, exchange }
     }
 
     /// Loads the network with the `record` of each vector of compared operands and positions, in any order.
@@ -291,7 +299,7 @@ impl<'a> Sort<'a> {
     ) {
         let (field, bits) = (network.fields[network.fields.len() - 1], i64::from(network.vectors.ilog2()));
         self.f.each(0, self.rows, |lane| {
-            self.f.each(0, self.kept, |place| {
+            network.each(self.kept, |place| {
                 let offset = (place & (network.vectors - 1)) * network.lanes + (place >> bits) + lane;
                 self.output(row + lane, place, position(field.get(offset)));
             });
@@ -305,7 +313,8 @@ impl<'a> Sort<'a> {
                 .store_block(1, |_, place| order.key_of_rank(network.load(place)[0]));
         }
         // Once each square is transposed, every vector holds consecutive places.
-        f.stride(0, network.vectors, lanes, |first| {
+        network.each(network.vectors / lanes, |square| {
+            let first = square * lanes;
             let square = transpose((0..lanes).map(|vector| network.load(first + vector)[0]).collect());
             (0..lanes).zip(square).for_each(|(vector, x)| ranks.set((first + vector) * lanes, x));
         });
@@ -316,7 +325,7 @@ impl<'a> Sort<'a> {
                 order.key_of_rank(ranks.load(vector * lanes + (place & (lanes - 1)), count)),
             );
         };
-        f.stride(0, self.length & -lanes, lanes, |place| write(place, lanes));
+        network.each(self.length / lanes, |vector| write(vector * lanes, lanes));
         f.each(self.length & -lanes, self.length, |place| write(place, 1));
     }
 }

@@ -4,6 +4,8 @@
 //! merged, with the lane as the most significant part of a position, so only a few stages need shuffles.
 //! Each merge begins by comparing mirrored positions, which keeps every comparison ascending.
 
+use hloc_dialects::ir::Value;
+
 use crate::formulas::{Array, Flow, Number, Operand};
 
 /// The fields of what is sorted, each a vector.
@@ -46,6 +48,8 @@ pub struct Network<'a, 'b> {
     pub lanes: i64,
     /// Stages in a pass. There are at least `2^stages` vectors.
     pub stages: i64,
+    /// The pool, and the most tasks that share a pass.
+    pub threads: (Value, i64),
     /// Gives the earlier and the later of two records, lane by lane.
     pub exchange: &'b dyn Fn(&Record<'a>, &Record<'a>) -> [Record<'a>; 2],
 }
@@ -58,6 +62,19 @@ impl<'a> Network<'a, '_> {
 
     pub fn store(&self, offset: Number<'a>, record: &Record<'a>) {
         self.fields.iter().zip(record).for_each(|(field, &value)| field.set(offset, value));
+    }
+
+    /// Runs `body` on each of `count` independent pieces of one pass over the vectors.
+    pub fn each(&self, count: impl Operand<'a>, body: impl FnOnce(Number<'a>)) {
+        let f = self.f;
+        f.share(self.threads, f.int(count), f.int(i64::MAX), |_, pieces| f.each(pieces.start, pieces.end, body));
+    }
+
+    /// Sorts or cleans each block of neighbours before `end`.
+    fn pass_in_order(&self, pairs: &[(usize, usize)], end: Number<'a>) {
+        self.each((end + (self.block() - 1)) >> self.stages, |block| {
+            self.pass(pairs, |part| (block << self.stages) + part)
+        });
     }
 
     fn block(&self) -> i64 {
@@ -82,7 +99,7 @@ impl<'a> Network<'a, '_> {
 
     /// Runs `body` on the start of each run of `size` vectors before `end`, and each offset into its first part.
     fn each_block(&self, size: Number<'a>, end: Number<'a>, body: impl FnOnce(Number<'a>, Number<'a>)) {
-        self.f.each(0, ((end + size - 1) & -size) >> self.stages, |block| {
+        self.each(((end + size - 1) & -size) >> self.stages, |block| {
             let offset = block & ((size >> self.stages) - 1);
             body((block - offset) << self.stages, offset);
         });
@@ -101,7 +118,7 @@ impl<'a> Network<'a, '_> {
                 size.set(spacing);
             },
         );
-        self.f.stride(0, size.get().gt(1).select(end, 0), self.block(), |start| self.pass(&pairs, |part| start + part));
+        self.pass_in_order(&pairs, size.get().gt(1).select(end, 0));
     }
 
     /// The first pass of merging sorted runs into runs of `size` vectors.
@@ -147,7 +164,7 @@ impl<'a> Network<'a, '_> {
     fn begin_lane_merge(&self, width: usize) {
         let count = self.mirrored_pairs();
         let (spacing, pairs) = (self.vectors / count, cleaning_pairs(0, count as usize));
-        self.f.each(0, spacing / 2, |offset| {
+        self.each(spacing / 2, |offset| {
             let (near, far) =
                 (|part: i64| offset + part * spacing, |part: i64| self.f.int((part + 1) * spacing - 1) - offset);
             let merged =
@@ -162,7 +179,7 @@ impl<'a> Network<'a, '_> {
     /// Sorts each lane, and with `across_lanes` then all of them as one sequence.
     pub fn sort(&self, across_lanes: bool) {
         let (f, pairs) = (self.f, sorting_pairs(self.block() as usize));
-        f.stride(0, self.filled, self.block(), |start| self.pass(&pairs, |part| start + part));
+        self.pass_in_order(&pairs, f.int(self.filled));
         let within = i64::from(self.vectors.ilog2());
         let across = if across_lanes { i64::from(self.lanes.ilog2()) } else { 0 };
         f.each(self.stages + 1, within + across + 1, |level| {

@@ -5,6 +5,7 @@ mod convolution;
 mod cost;
 mod epilogue;
 mod form;
+mod long_sums;
 mod plan;
 mod schedule;
 pub(crate) mod view;
@@ -21,6 +22,12 @@ pub const BLOCK_CHAINS: Pass =
 
 pub const APPLY_WINOGRAD: Pass =
     pass("apply-winograd", "Compute convolutions with small kernels as transforms around a batched dot", winograd::run);
+
+pub const SPLIT_LONG_SUMS: Pass = pass(
+    "split-long-sums",
+    "Cut the long sum of a dot or scatter with few results into parts for threads",
+    long_sums::run,
+);
 
 pub const FORM_CONTRACTIONS: Pass =
     pass("form-contractions", "Turn dots and convolutions into strided contractions", form::run);

@@ -12,6 +12,8 @@ use super::cost;
 const MOST_POINTERS: i64 = 8;
 /// The depth of a block, where nothing else limits it.
 const MOST_ROW_BYTES: i64 = 3328;
+/// A smaller product takes less time than the widest vectors need to pay off.
+const LEAST_WIDE_MULTIPLY_ADDS: f64 = 65_536.0;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
@@ -65,6 +67,8 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn run(target: &MachineModel, problem: &Problem) -> Option<Plan> {
+        let narrowed = target.narrowed().filter(|_| problem.contraction.multiply_adds() < LEAST_WIDE_MULTIPLY_ADDS);
+        let target = narrowed.as_ref().unwrap_or(target);
         let mut search = Search { target, element: problem.element, best: None };
         let buffers = problem.contraction.offsets.len();
         for swapped in [false, true] {
@@ -147,10 +151,9 @@ impl Search<'_> {
         let streams = schedule.rhs == Source::InPlace
             && column.size > 2 * schedule.tile_columns
             && depth * column.size * bytes > self.target.l2_bytes / 4;
-        // Cores with 512-bit vectors have a second-level cache of twice the size.
         let budget = match () {
             _ if streams && strips > 1 => self.target.l1_bytes,
-            _ => self.target.l2_bytes * 3 / 8 * (self.target.vector_bits / 256).max(1),
+            _ => self.target.l2_bytes * 3 / 8,
         };
         let lhs_pitch = contraction.depth[contraction.depth.len() - 1].strides[LHS].abs() * bytes;
         let most_steps = match () {
@@ -171,7 +174,9 @@ impl Search<'_> {
                     128
                 }
             }
-            _ => (MOST_ROW_BYTES / bytes).min(budget / (2 * schedule.tile_columns * bytes)),
+            // A strip of the left operand stays in the first-level cache.
+            _ => (MOST_ROW_BYTES.min(self.target.l1_bytes * 5 / 8 / schedule.tile_rows) / bytes)
+                .min(budget / (2 * schedule.tile_columns * bytes)),
         };
 
         let mut inner = 1;
