@@ -47,37 +47,37 @@ pub struct Grouping {
     pub has_values: bool,
 }
 
-struct Sum {
+#[derive(Clone)]
+pub struct Sum {
     target: Target,
     terms: Vec<Signed>,
 }
 
 impl Sum {
-    fn whole(target: Target, node: u32) -> Self {
-        Self { target, terms: vec![Signed::new(node as usize)] }
+    pub fn of(target: Target, nodes: &[u32]) -> Self {
+        Self { target, terms: nodes.iter().map(|&node| Signed::new(node as usize)).collect() }
     }
 }
 
 /// `values` are computed in the stages too, unless that ties them together.
-pub fn group(
-    graph: &mut Graph,
-    derivatives: &[Option<u32>],
-    values: &[(Target, u32)],
-    lanes: usize,
-) -> Option<Grouping> {
+pub fn group(graph: &mut Graph, derivatives: &[Option<u32>], values: &[Sum], lanes: usize) -> Option<Grouping> {
     let roots: Vec<(Target, u32)> =
         derivatives.iter().enumerate().filter_map(|(at, node)| Some((Target::Derivative(at), (*node)?))).collect();
     let uses = graph.uses(roots.iter().map(|root| root.1));
-    let least = (0..uses.len()).filter(|&at| uses[at] > 0 && !graph.nodes[at].operands().is_empty()).count();
+    let own = graph.uses(values.iter().flat_map(|sum| &sum.terms).map(|term| term.number() as u32));
+    let count = |is_used: &dyn Fn(usize) -> bool| {
+        (0..uses.len()).filter(|&at| is_used(at) && !graph.nodes[at].operands().is_empty()).count()
+    };
+    let (least, for_values) = (count(&|at| uses[at] > 0 || own[at] > 0), count(&|at| own[at] > 0));
     let terms = terms_of(graph, &roots, &uses);
     let sizes = tree_sizes(graph);
 
     let mut best: Option<(usize, Grouping)> = None;
     for (repeated, longest_whole) in REPEATED.into_iter().flat_map(|repeated| [(repeated, LONG_SUM), (repeated, 1)]) {
-        for has_values in [true, false].into_iter().skip(usize::from(values.is_empty() || longest_whole == 1)) {
-            let own = values.iter().filter(|_| has_values).map(|&(target, node)| Sum::whole(target, node));
+        for has_values in [true, false].into_iter().skip(usize::from(values.is_empty())) {
+            let own = values.iter().filter(|_| has_values).cloned();
             let sum = |(&(target, node), terms): (&(Target, u32), &Vec<Signed>)| match terms.len() {
-                count if count <= longest_whole => Sum::whole(target, node),
+                count if count <= longest_whole => Sum::of(target, &[node]),
                 _ => Sum { target, terms: terms.clone() },
             };
             let sums: Vec<Sum> = roots.iter().zip(&terms).map(sum).chain(own).collect();
@@ -86,7 +86,7 @@ pub fn group(
                 continue;
             };
             let (work, moves) = costs(&classes, lanes);
-            let cost = work + MOVE_COST * moves + if has_values { 0 } else { 4 * values.len() };
+            let cost = work + MOVE_COST * moves + if has_values { 0 } else { for_values };
             if best.as_ref().is_none_or(|best| cost < best.0) {
                 best = Some((cost, Grouping { classes, has_values }));
             }

@@ -9,16 +9,17 @@ mod grouping;
 mod program;
 mod trace;
 
-use grouping::Target;
-use hloc_dialects::ir::{Element, Literal, Shape, Value};
+use grouping::{Sum, Target};
+use hloc_common::dead::{Liveness, prune};
+use hloc_dialects::ir::{Element, Literal, Op, Shape, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::stages::{Input, Stages};
 use hloc_dialects::ops::{Builder, pick};
 use program::Program;
+use rustc_hash::FxHashSet;
 use trace::{Graph, Trace};
 
 use super::Linear;
-use super::elements::{Cell, Cells};
 use super::pattern::Blocks;
 
 /// Up to this many steps, scalar code is always taken: it compiles quickly, and sweeps would be short.
@@ -30,8 +31,8 @@ pub struct Plan {
     /// Its results are the blocks, and then `values`.
     stages: Stages,
     operands: Vec<Value>,
-    /// The function's results that the stages give too.
-    values: Vec<usize>,
+    /// What the stages compute in place of tensor ops.
+    values: Vec<Value>,
 }
 
 /// `None` where the program does not suit, or `sweeps` over whole tensors would be faster.
@@ -44,16 +45,23 @@ pub fn plan(
     let (returned, element) = (linear.scope.block.returned(), linear.seeds()[0].element());
     let is_uniform = linear.seeds().iter().chain(&returned[linear.value_count..]).all(|x| x.element() == element);
     (is_uniform && matches!(element, Element::F32 | Element::F64) && linear.scope.holder.is_pure()).then_some(())?;
-    let Trace { mut graph, values, derivatives } = trace::trace(linear, wanted, element)?;
+    let Trace { mut graph, values: candidates, derivatives } = trace::trace(linear, wanted, element)?;
 
-    let (uses, cells) = (graph.uses(derivatives.iter().flatten().copied()), values.unwrap_or_default());
-    let is_cheap =
-        |&at: &usize| returned[at].element() == element && cells.get(at).is_some_and(|x| is_shared(&graph, &uses, x));
-    let mut values: Vec<usize> = wanted.iter().copied().filter(is_cheap).collect();
-    let mut roots = Vec::new();
-    for (result, cells) in (blocks.patterns.len()..).zip(values.iter().map(|&at| &cells[at])) {
-        let root = |(position, &cell)| (Target::Value { result, position }, graph.node_of(cell, element));
-        roots.extend(cells.iter().enumerate().map(root));
+    let (uses, mut roots) = (graph.uses(derivatives.iter().flatten().copied()), Vec::new());
+    let mut values = Vec::new();
+    for (value, cells) in candidates {
+        let result = blocks.patterns.len() + values.len();
+        let nodes: Vec<u32> = cells.iter().map(|&cell| graph.node_of(cell, element)).collect();
+        if let Some(terms) = nodes.first().and_then(|&root| graph.terms(value, root)) {
+            roots.push(Sum::of(Target::Value { result, position: 0 }, &terms));
+        } else if is_shared(&graph, &uses, &nodes) {
+            roots.extend(
+                nodes.iter().enumerate().map(|(position, &node)| Sum::of(Target::Value { result, position }, &[node])),
+            );
+        } else {
+            continue;
+        }
+        values.push(value);
     }
     let lanes = machine.lanes(element) as usize;
     let grouping = grouping::group(&mut graph, &derivatives, &roots, lanes)?;
@@ -94,8 +102,7 @@ pub fn plan(
     (steps <= FEW_STEPS || work <= sweeps * one_sweep).then_some(())?;
 
     let block = |numbers: &Vec<f64>| Literal::from_floats(&Shape::new(&[numbers.len() as i64], element), numbers);
-    let initial =
-        constants.iter().map(block).chain(values.iter().map(|&at| Literal::splat(&returned[at].shape(), 0.0)));
+    let initial = constants.iter().map(block).chain(values.iter().map(|value| Literal::splat(&value.shape(), 0.0)));
     Some(Plan {
         stages: Stages { stages, initial: initial.collect() },
         operands: pick(&graph.sources, &sources),
@@ -104,9 +111,8 @@ pub fn plan(
 }
 
 /// Whether the derivatives need most of the ops that give a result. If not, tensor ops compute it faster.
-fn is_shared(graph: &Graph, uses: &[u8], cells: &Cells) -> bool {
-    let own =
-        graph.uses(cells.iter().filter_map(|cell| if let Cell::Varies(node) = cell { Some(*node) } else { None }));
+fn is_shared(graph: &Graph, uses: &[u8], nodes: &[u32]) -> bool {
+    let own = graph.uses(nodes.iter().copied());
     let ops = (0..own.len()).filter(|&node| own[node] > 0 && !graph.nodes[node].operands().is_empty());
     let (shared, alone): (Vec<usize>, Vec<usize>) = ops.partition(|&node| uses[node] > 0);
     shared.len() > alone.len()
@@ -115,15 +121,30 @@ fn is_shared(graph: &Graph, uses: &[u8], cells: &Cells) -> bool {
 impl Plan {
     /// The function's results, and the blocks. What the stages do not read of the linearised program is dead afterwards.
     pub fn build(self, b: &Builder, linear: Linear) -> [Vec<Value>; 2] {
-        let end = linear.scope.block.terminator();
-        let mut blocks = self.stages.build(&Builder::before(end).with_loc(b.loc), &self.operands);
-        let mut values = end.operands()[..linear.value_count].to_vec();
-        self.values
-            .iter()
-            .zip(blocks.split_off(blocks.len() - self.values.len()))
-            .for_each(|(&at, own)| values[at] = own);
-        end.set_operands(&[values, blocks].concat());
-        hloc_common::dead::prune(linear.scope.block);
+        let (block, end) = (linear.scope.block, linear.scope.block.terminator());
+        // Pruning first leaves no loop that seems to need more than it does.
+        end.set_operands(&[&end.operands()[..linear.value_count], &self.values, &self.operands].concat());
+        let kept = end.operand_count() - self.operands.len();
+        prune(block);
+        let (values, operands) = (end.operands()[linear.value_count..kept].to_vec(), end.operands().split_off(kept));
+        let mut blocks = self.stages.build(&Builder::before(end).with_loc(b.loc), &operands);
+        let stages = blocks[0].defining_op().expect("an op's result");
+        // Their users go behind the stages, unless the stages read what those compute.
+        let needed = Liveness::of(block, &operands);
+        let mut moved = FxHashSet::default();
+        let is_read = |op: Op| op.results().into_iter().any(|result| needed.has(result));
+        for op in block.body_ops().into_iter().filter(|&op| op != stages) {
+            let is_user = op.inputs().iter().any(|input| values.contains(input) || moved.contains(input));
+            if is_user && !is_read(op) {
+                op.move_before(end);
+                moved.extend(op.results());
+            }
+        }
+        for (old, new) in values.iter().zip(blocks.split_off(blocks.len() - values.len())) {
+            old.replace_uses_if(new, |at| at.op.ancestor_in(block).is_some_and(|op| stages.is_before(op)));
+        }
+        end.set_operands(&[&end.operands()[..linear.value_count], &blocks].concat());
+        prune(block);
         let zeros = linear.seeds().into_iter().map(|seed| b.zeros(seed));
         let mut values = linear.scope.splice(b, &linear.given.iter().copied().chain(zeros).collect::<Vec<_>>());
         let blocks = values.split_off(linear.value_count);

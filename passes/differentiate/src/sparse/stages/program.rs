@@ -124,7 +124,8 @@ impl<'a> Program<'a> {
         let (Class { form, instances }, mut writes, mut constants) = (self.class, Vec::new(), Vec::new());
         for (output, terms) in form.outputs.iter().enumerate() {
             let targets = instances.iter().map(|instance| instance.targets[output]);
-            if let Some(value) = self.values[terms[0].number()] {
+            let values = terms.iter().filter_map(|term| self.values[term.number()]);
+            if let Some(value) = values.reduce(|x, y| network.expressions.add(x, y)) {
                 let place = |target| match target {
                     Target::Value { result, position } => Some((result, position as i64)),
                     Target::Derivative(_) => None,
@@ -186,6 +187,8 @@ impl<'a> Program<'a> {
             .for_each(|(number, &at)| numbers[at] = number);
         let renumbered = |x: Signed| Signed::new(numbers[x.number()]).negated_if(x.is_negated());
         writes.iter_mut().for_each(|write| write.value = renumbered(write.value));
+        // Neighbours in a result can then be moved together.
+        writes.sort_by_key(|write| (write.result, write.positions[write.positions.len() / 2]));
         Stage {
             instances: self.class.instances.len(),
             inputs: inputs.iter().map(|&at| self.input(expressions.all[at])).collect(),

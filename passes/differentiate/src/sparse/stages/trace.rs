@@ -4,10 +4,11 @@
 
 use std::rc::Rc;
 
+use hloc_common::dead::Liveness;
 use hloc_dialects::ir::{Block, Element, Op, Value};
 use hloc_dialects::ops::stages::Operator;
-use hloc_dialects::ops::{BinaryOp, Kind, UnaryOp};
-use rustc_hash::FxHashSet;
+use hloc_dialects::ops::{BinaryOp, Kind, UnaryOp, pick};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::activity::dependents;
 use crate::sparse::Linear;
@@ -49,12 +50,14 @@ pub struct Graph {
     pub sources: Vec<Value>,
     block: Block,
     seeded: FxHashSet<Value>,
+    /// The long sums that are followed all the same, each with its first node.
+    totals: FxHashMap<Value, u32>,
 }
 
 pub struct Trace {
     pub graph: Graph,
-    /// The function's results; `None` if the graph does not give them exactly.
-    pub values: Option<Vec<Cells>>,
+    /// Arrays on the way to the function's results, which stages could compute in place of tensor ops.
+    pub values: Vec<(Value, Cells)>,
     /// The node of each element of the derivatives; `None` for a zero.
     pub derivatives: Vec<Option<u32>>,
 }
@@ -103,6 +106,20 @@ impl Graph {
             }
         }
         uses
+    }
+
+    /// The terms of a long sum that was followed.
+    pub fn terms(&self, total: Value, root: u32) -> Option<Vec<u32>> {
+        let (first, mut terms, mut pending) = (*self.totals.get(&total)?, Vec::new(), vec![root]);
+        while let Some(node) = pending.pop() {
+            match self.kind(node) {
+                Some(Kind::Binary(BinaryOp::Add)) if node >= first => {
+                    pending.extend(self.nodes[node as usize].operands().iter().rev())
+                }
+                _ => terms.push(node),
+            }
+        }
+        Some(terms)
     }
 
     fn read(&mut self, value: Value, role: Role) -> Option<Vec<Cell>> {
@@ -162,13 +179,11 @@ impl Domain for Graph {
 
     /// Long sums and loops would tie the stages together.
     fn skip(&mut self, op: Op, inputs: &[Cells]) -> Option<Vec<Cells>> {
-        let terms = match op.kind() {
-            Kind::Reduce { axes } => axes.iter().map(|&axis| op.operand(0).dims()[axis]).product(),
-            Kind::Dot(dims) => dims.lhs_contracting.iter().map(|&axis| op.operand(0).dims()[axis]).product(),
-            Kind::While => i64::MAX,
-            _ => 0,
-        };
-        (terms > LONG_SUM as i64 && !inputs.iter().all(|cells| is_known(cells))).then(|| self.stand_in(op)).flatten()
+        if let Some(first) = op.results().first().and_then(|result| self.totals.get_mut(result)) {
+            *first = self.nodes.len() as u32;
+            return None;
+        }
+        (is_long(op) && !inputs.iter().all(|cells| is_known(cells))).then(|| self.stand_in(op)).flatten()
     }
 
     fn stand_in(&mut self, op: Op) -> Option<Vec<Cells>> {
@@ -178,12 +193,40 @@ impl Domain for Graph {
     }
 }
 
+fn is_long(op: Op) -> bool {
+    let terms = |axes: &[usize]| axes.iter().map(|&axis| op.operand(0).dims()[axis]).product::<i64>();
+    match op.kind() {
+        Kind::Reduce { axes } => terms(&axes) > LONG_SUM as i64,
+        Kind::Dot(dims) => terms(&dims.lhs_contracting) > LONG_SUM as i64,
+        kind => kind == Kind::While,
+    }
+}
+
+/// The long sums that give one number which no derivative needs, as those of a Lagrangian do, and all that follows from them.
+fn totals(block: Block, seeded: &FxHashSet<Value>) -> (Vec<Value>, FxHashSet<Value>) {
+    let (mut totals, mut later) = (Vec::new(), FxHashSet::default());
+    let is_sum = |op: &Op| op.regions().is_empty() || op.body().as_combiner() == Some(BinaryOp::Add);
+    for op in block.body_ops().into_iter().filter(|&op| is_long(op) && !op.is_control()).filter(is_sum) {
+        if count_of(op.result(0)) == 1 && !later.contains(&op.result(0)) {
+            let own = dependents(block, &op.results());
+            if own.is_disjoint(seeded) {
+                totals.push(op.result(0));
+                later.extend(own);
+            }
+        }
+    }
+    (totals, later)
+}
+
 /// `wanted` are the results that are used.
 pub fn trace(linear: &Linear, wanted: &[usize], element: Element) -> Option<Trace> {
     let (block, (nodes, roles, operators, sources)) = (linear.scope.block, Default::default());
     let seeded = dependents(block, &linear.seeds());
-    let mut interpreter = Interpreter::new(Graph { nodes, roles, operators, sources, block, seeded });
-    let live = hloc_common::dead::Liveness::of(block, &hloc_dialects::ops::pick(&block.returned(), wanted));
+    let (mut values, later) = totals(block, &seeded);
+    let totals = values.iter().map(|&total| (total, 0)).collect();
+    let mut interpreter = Interpreter::new(Graph { nodes, roles, operators, sources, block, seeded, totals });
+    let returned = block.returned();
+    let live = Liveness::of(block, &pick(&returned, wanted));
     let ops = linear.scope.holder.walk().into_iter();
     interpreter.exact = ops.filter(|op| op.results().into_iter().any(|result| live.has(result))).collect();
 
@@ -198,12 +241,19 @@ pub fn trace(linear: &Linear, wanted: &[usize], element: Element) -> Option<Trac
         let cells = numbers.by_ref().take(count_of(seed)).map(node).collect();
         interpreter.bind(seed, cells);
     }
-    let mut values = interpreter.run(block)?;
+    for value in pick(&returned, wanted).into_iter().filter(|value| value.defining_op().is_some()) {
+        values.extend((!later.contains(&value) && !values.contains(&value)).then_some(value));
+    }
+    values.retain(|&value| live.has(value) && value.element() == element && value.block() == Some(block));
+    block.terminator().set_operands(&[&values[..], &returned[linear.value_count..]].concat());
+    let cells = interpreter.run(block);
+    block.terminator().set_operands(&returned);
+    let mut cells = cells?;
     let root = |cell: &Cell| match *cell {
         Cell::Known(bits) => (element.decode(bits) == 0.0).then_some(None),
         Cell::Varies(node) => interpreter.domain.is_linear(node).then_some(Some(node)),
     };
-    let derivatives =
-        values.split_off(linear.value_count).iter().flat_map(|x| x.iter()).map(root).collect::<Option<_>>()?;
-    Some(Trace { graph: interpreter.domain, values: (!interpreter.lost_a_factor).then_some(values), derivatives })
+    let derivatives = cells.split_off(values.len()).iter().flat_map(|x| x.iter()).map(root).collect::<Option<_>>()?;
+    let values = values.into_iter().zip(cells).filter(|_| !interpreter.lost_a_factor).collect();
+    Some(Trace { graph: interpreter.domain, values, derivatives })
 }
