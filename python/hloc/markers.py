@@ -5,7 +5,7 @@ jaxpr first. `stop_gradient` becomes the composite `hloc.stop`. A call with a ru
 `hloc.custom_jvp`, whose decomposition is JAX's own derivative of that call. The call passes zeros as seeds and drops
 the derivatives, so the module still means the same to any other compiler.
 
-A library's own primitive is kept in the same way. Its rule may refuse a tangent that no derivative would give it, so where
+A library's own primitive is kept in the same way. A rule may refuse a tangent that no derivative would give it, so where
 JAX cannot differentiate it by all its inputs, the call around it is marked instead, and at last the whole function.
 
 A rule usually calls its own function, so marking cannot go on for ever. It takes one `Mode` for each derivative that
@@ -51,8 +51,8 @@ OTHER_RULES = {"custom_jvp_call", "call_hi_primitive", "lgamma", "digamma", "iga
 source_info_util.register_exclusion(os.path.dirname(__file__) + os.sep)
 
 
-class _ForeignRuleError(Error):
-    """A library's rule failed, perhaps only for a tangent that it would never get."""
+class _RuleError(Error):
+    """A rule failed, perhaps only for a tangent that it would never get."""
 
 
 def marked(function: Callable[..., Any], modes: Modes, chosen: Collection[int] | None) -> Callable[..., Any]:
@@ -65,14 +65,9 @@ def marked(function: Callable[..., Any], modes: Modes, chosen: Collection[int] |
         leaves, marker = jax.tree.leaves(arguments), _Marker()
         try:
             run = core.jaxpr_as_fun(marker.jaxpr(jaxpr, modes))
-        except _ForeignRuleError as error:
+        except _RuleError as error:
             active = [at for at, aval in enumerate(jaxpr.in_avals) if _is_float(aval) and (chosen is None or at in chosen)]
-            is_reverse = modes[0] is not Mode.FORWARD
-            run = marker.with_rule(core.jaxpr_as_fun(jaxpr), jaxpr.in_avals, jaxpr.out_avals, active, is_reverse, modes)
-            try:
-                run = core.jaxpr_as_fun(jax.make_jaxpr(run)(*jaxpr.in_avals))
-            except Exception as cause:
-                raise Error(f"{error}; nor can JAX differentiate the whole function: {cause}") from cause
+            run = marker.whole(jaxpr, active, modes, error)
         return jax.tree.unflatten(jax.tree.structure(shapes), run(*leaves))
 
     return wrapper if modes else function
@@ -128,11 +123,10 @@ class _Marker:
             except Error:
                 raise
             except Exception as error:
-                kind = _ForeignRuleError if is_foreign or self._holds_foreign(equation) else Error
-                raise kind(f"cannot keep the derivative rule of `{_describe(equation)}`: {error}") from error
+                raise _RuleError(f"cannot keep the derivative rule of `{_describe(equation)}`: {error}") from error
         try:
             parameters = {key: self._parameter(value, modes) for key, value in equation.params.items()}
-        except _ForeignRuleError as error:
+        except _RuleError as error:
             if not any(map(_is_float, inputs)) or not any(map(_is_float, outputs)):
                 return equation
             try:
@@ -142,9 +136,16 @@ class _Marker:
         is_same = all(parameters[key] is value for key, value in equation.params.items())
         return equation if is_same else equation.replace(params=parameters)
 
-    def _holds_foreign(self, equation: Any) -> bool:
-        inner = (one for jaxpr in core.jaxprs_in_params(equation.params) for one in jaxpr.eqns)
-        return equation.primitive not in self._own or any(map(self._holds_foreign, inner))
+    def whole(self, jaxpr: Any, active: list[int], modes: Modes, error: Exception) -> Callable[..., Sequence[Any]]:
+        """The function as one marker. A forward rule serves where JAX has no reverse mode, as for a `while_loop`."""
+        causes = []
+        for is_reverse in (False,) if modes[0] is Mode.FORWARD else (True, False):
+            run = self.with_rule(core.jaxpr_as_fun(jaxpr), jaxpr.in_avals, jaxpr.out_avals, active, is_reverse, modes)
+            try:
+                return core.jaxpr_as_fun(jax.make_jaxpr(run)(*jaxpr.in_avals))
+            except Exception as cause:
+                causes.append(cause)
+        raise Error(f"{error}; nor can JAX differentiate the whole function: {causes[0]}") from causes[0]
 
     def _keeping_rule(self, equation: Any, modes: Modes, only_jax_transposes: bool) -> Any:
         name, mode = equation.primitive.name, modes[0]

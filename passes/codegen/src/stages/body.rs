@@ -101,7 +101,7 @@ impl<'a> Body<'a> {
         let define = |number: usize| {
             let name = b.unit.fresh_name("stage");
             b.unit.define(&name, &types, inlining, self.op.loc(), |b, arguments| {
-                let (Layout { lanes, instances, .. }, inputs) = (self.layout, self.stage.inputs.len());
+                let (&Layout { lanes, instances, .. }, inputs) = (&self.layout, self.stage.inputs.len());
                 let first = b.mul(arguments[0], lanes);
                 let first = if instances % lanes == 0 { first } else { b.min(first, instances - lanes) };
                 let mut piece = Piece { body: self, b, number, first, arguments, known: FxHashMap::default() };

@@ -5,6 +5,7 @@ mod kinks;
 pub mod library;
 mod probe;
 mod shifts;
+mod step_sizes;
 
 pub use guards::{guard_selects, shared_by_branches};
 pub use kinks::{align_kinks, align_magnitudes};
