@@ -50,7 +50,9 @@ class Staged(Moving):
         return self.concatenate([self.slice(x, cut, x.shape), self.slice(x, [0, 0], first)], axis)
 
     def row_mix(self, x):
-        return self.op("divide", self.op("sine", self.rolled(x, 1)), self.positive(self.op("multiply", x, self.noise(x.shape))))
+        return self.op(
+            "divide", self.op("sine", self.rolled(x, 1)), self.positive(self.op("multiply", x, self.noise(x.shape)))
+        )
 
     def row_stencil(self, x):
         return self.op("subtract", self.op("multiply", x, x), self.op("tanh", self.rolled(x, 0)))
@@ -60,7 +62,9 @@ class Staged(Moving):
         return self.op("multiply", x, self.broadcast(shared, x.shape, []))
 
     def row_matrix(self, x):
-        weights = self.numbers.uniform(-1, 1, (self.WIDTH, self.WIDTH)) * (self.numbers.rand(self.WIDTH, self.WIDTH) < 0.6)
+        weights = self.numbers.uniform(-1, 1, (self.WIDTH, self.WIDTH)) * (
+            self.numbers.rand(self.WIDTH, self.WIDTH) < 0.6
+        )
         return self.op("add", x, self.op("chlo.atan", self.matmul(x, self.constant(weights))))
 
     def row_select(self, x):
@@ -70,7 +74,9 @@ class Staged(Moving):
     def row_branch(self, x):
         corner = self.reshape(self.slice(self.inputs[0], [0, 0], [1, 1]), [])
         branches = [self.region([], lambda step=step: step(x)) for step in (self.row_mix, self.row_stencil)]
-        return self.op("if", self.compare("GT", corner, self.like(corner, 0)), shape=x.shape, element="f64", regions=branches)
+        return self.op(
+            "if", self.compare("GT", corner, self.like(corner, 0)), shape=x.shape, element="f64", regions=branches
+        )
 
     def row_loop(self, x):
         return self.counted([x], lambda _, y: [self.row_mix(y)], end=2)[0]

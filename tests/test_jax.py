@@ -25,9 +25,15 @@ def test_python_package(python):
     run("tests/jax/check_package.py", python=python)
 
 
-@pytest.mark.parametrize("script", ["exports", "operations", "libraries", "updates"])
+@pytest.mark.parametrize("script", ["exports", "operations", "libraries", "casadi", "updates"])
 def test_against_jax(script):
     run(f"tests/jax/check_{script}.py")
+
+
+def test_ipopt_reaches_casadis_own_solution():
+    said = run("examples/ipopt/solve.py")
+    assert said.count("Solve_Succeeded") == 2
+    assert float(said.split()[-1]) < 1e-6
 
 
 def test_flax_example_trains_on_the_plugin():

@@ -26,7 +26,10 @@ def results(executable, inputs):
     with np.load("outputs.npz") as saved:
         outputs = {name: saved[name] for name in saved.files if re.fullmatch(r"arr_\d+", name)}
         for name in (name for name in outputs if f"{name}_rows" in saved):
-            matrix, (starts, rows) = np.zeros(saved[f"{name}_shape"]), (saved[f"{name}_{part}"] for part in ("column_starts", "rows"))
+            matrix, (starts, rows) = (
+                np.zeros(saved[f"{name}_shape"]),
+                (saved[f"{name}_{part}"] for part in ("column_starts", "rows")),
+            )
             columns = np.repeat(np.arange(matrix.shape[1]), np.diff(starts))
             assert (np.diff(columns * matrix.shape[0] + rows) > 0).all()
             matrix[rows, columns] = outputs[name]
@@ -48,7 +51,9 @@ def compare(program, seed, kind, levels):
                 wanted = wanted.reshape(got.shape)
                 wanted = np.triu(wanted) if kind == "hessian" and at in (1, 4) else wanted
                 assert np.isfinite(wanted).all()
-                np.testing.assert_allclose(got, wanted, 0, 1e-9 * np.abs(wanted).max(initial=1), err_msg=f"{seed} {level} {at}")
+                np.testing.assert_allclose(
+                    got, wanted, 0, 1e-9 * np.abs(wanted).max(initial=1), err_msg=f"{seed} {level} {at}"
+                )
     return log
 
 
@@ -60,7 +65,9 @@ def dealt(steps, size, round_number):
 @pytest.mark.parametrize("kind", ["jacobian", "hessian"])
 @pytest.mark.parametrize("round_number", ROUNDS)
 def test_long_arrays_agree_with_the_dense_derivative(round_number, kind):
-    log = "".join(compare(Staged(seed, steps), seed, kind, ["-O2", "-O0"]) for seed, steps in dealt(ROW_STEPS, 2, round_number))
+    log = "".join(
+        compare(Staged(seed, steps), seed, kind, ["-O2", "-O0"]) for seed, steps in dealt(ROW_STEPS, 2, round_number)
+    )
     assert max(map(int, re.findall(r"(\d+) stages of", log))) >= Staged.ROWS - 3
 
 
@@ -97,7 +104,9 @@ def test_patterns_are_exact_and_shown():
     assert block["sparse"] == {"shape": [3, 3], "column_starts": [0, 1, 3, 5], "rows": [0, 0, 1, 0, 2]}
     with open("m.h") as file:
         assert "m_output2_rows[] = {\n  0, 0, 1, 0, 2,\n}" in file.read()
-    assert "5 nonzeros of 3 x 3\n  #..\n  ##.\n  #.#\n" in hloc("inspect", "arrow.mlir", "--jacobian=0", "--sparse").stdout
+    assert (
+        "5 nonzeros of 3 x 3\n  #..\n  ##.\n  #.#\n" in hloc("inspect", "arrow.mlir", "--jacobian=0", "--sparse").stdout
+    )
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
@@ -124,5 +133,7 @@ def test_portable_output_has_no_op_of_hlocs_own():
 
 def test_misuse_is_refused():
     assert "--jacobian or --hessian" in refusal("compile", arrow(3), "--grad=0", "--sparse", "-o", "m.o", status=2)
-    text = "func.func @main(%x: tensor<2xcomplex<f64>>) -> tensor<2xcomplex<f64>> { return %x : tensor<2xcomplex<f64>> }"
+    text = (
+        "func.func @main(%x: tensor<2xcomplex<f64>>) -> tensor<2xcomplex<f64>> { return %x : tensor<2xcomplex<f64>> }"
+    )
     assert "real arguments" in refusal("compile", write("z.mlir", text), "--jacobian=0", "--sparse", "-o", "m.o")

@@ -122,16 +122,18 @@ def build(
     target: str | None = None,
     cpu: str | None = None,
     donate: Argnums = (),
+    sparse: bool = False,
     flags: Sequence[str] = (),
     **derivative: Argnums,
 ) -> None:
     """Writes what `hloc compile` would. A shared library also gets the description that `load` needs.
 
     One of `grad`, `vjp`, `jvp`, `jacobian`, `hessian` and `hvp` may name arguments, as `jax.grad`'s `argnums` does.
+    With `sparse`, the blocks of a Jacobian or a Hessian hold only their nonzeros.
     `donate` names those that may share a buffer with a result. `flags` go to the command as they are.
     """
     chosen = output_flags(output, header=header, name=name, target=target, cpu=cpu)
-    _build(function, arguments, _Derivative.of(derivative), donate, [*chosen, *flags])
+    _build(function, arguments, _Derivative.of(derivative), donate, [*chosen, *flags, *["--sparse"] * sparse])
 
 
 class Function:
@@ -174,13 +176,17 @@ def compile(
     function: Callable[..., Any],
     *arguments: Any,
     threads: int | None = None,
+    sparse: bool = False,
     flags: Sequence[str] = (),
     **derivative: Argnums,
 ) -> Function:
-    """Compiles for this machine and loads the result. The derivatives are those of `build`."""
+    """Compiles for this machine and loads the result. The derivatives are those of `build`.
+
+    With `sparse`, each block is a `scipy.sparse.csc_array`.
+    """
     import jax
 
-    chosen = _Derivative.of(derivative)
+    chosen, flags = _Derivative.of(derivative), [*flags, *["--sparse"] * sparse]
     with tempfile.TemporaryDirectory(prefix="hloc-") as folder:
         path = Path(folder) / "function.so"
         exported = _build(function, arguments, chosen, (), [f"--output={path}", f"--json={path}.json", *flags])

@@ -9,6 +9,7 @@ import re
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,10 @@ def _holds(dtype: np.dtype[Any], given: NDArray[Any]) -> bool:
     if _rank(given.dtype) > _rank(dtype):
         return False
     if _rank(dtype) < 2:
-        return bool(np.array_equal(given.astype(dtype).astype(given.dtype), given) and (given < 0).sum() == (given.astype(dtype) < 0).sum())
+        return bool(
+            np.array_equal(given.astype(dtype).astype(given.dtype), given)
+            and (given < 0).sum() == (given.astype(dtype) < 0).sum()
+        )
     with np.errstate(all="ignore"):
         return bool(np.array_equal(np.isfinite(given.astype(dtype)), np.isfinite(given)))
 
@@ -75,6 +79,17 @@ def _slots(described: list[dict[str, Any]]) -> tuple[Slot, ...]:
     return tuple(Slot(slot["name"], _dtype(slot["element"]), tuple(slot["dims"])) for slot in described)
 
 
+def _as_matrix(pattern: dict[str, Any] | None) -> Callable[[NDArray[Any]], Any]:
+    """What makes a SciPy array of a sparse block's nonzeros. Any other output stays as it is."""
+    if pattern is None:
+        return lambda values: values
+    from scipy.sparse import csc_array
+
+    rows, starts = (np.array(pattern[part], np.int32) for part in ("rows", "column_starts"))
+    # SciPy changes these in place, as when it drops zeros.
+    return lambda values: csc_array((values, rows.copy(), starts.copy()), tuple(pattern["shape"]))
+
+
 def _addresses(arrays: list[NDArray[Any]]) -> ctypes.Array[ctypes.c_void_p]:
     return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
 
@@ -90,6 +105,7 @@ class Library:
             raise Error(f"choose one of {', '.join(entries)} in {path} with `name`")
         self.name = name
         self.inputs, self.outputs = _slots(entries[name]["inputs"]), _slots(entries[name]["outputs"])
+        self._finishers = [_as_matrix(slot.get("sparse")) for slot in entries[name]["outputs"]]
 
         # The system would give back the library it first loaded from a path, even after a rebuild.
         with tempfile.TemporaryDirectory(prefix="hloc-") as folder:
@@ -129,7 +145,7 @@ class Library:
         self._idle_scratch.append(scratch)
         if status != 0:
             raise Error(f"{self.name} failed with status {status}{STATUSES.get(status, '')}")
-        return outputs
+        return [finish(output) for finish, output in zip(self._finishers, outputs, strict=True)]
 
 
 def load(path: str | os.PathLike[str], *, name: str | None = None, threads: int | None = None) -> Library:

@@ -66,7 +66,9 @@ def marked(function: Callable[..., Any], modes: Modes, chosen: Collection[int] |
         try:
             run = core.jaxpr_as_fun(marker.jaxpr(jaxpr, modes))
         except _RuleError as error:
-            active = [at for at, aval in enumerate(jaxpr.in_avals) if _is_float(aval) and (chosen is None or at in chosen)]
+            active = [
+                at for at, aval in enumerate(jaxpr.in_avals) if _is_float(aval) and (chosen is None or at in chosen)
+            ]
             run = marker.whole(jaxpr, active, modes, error)
         return jax.tree.unflatten(jax.tree.structure(shapes), run(*leaves))
 

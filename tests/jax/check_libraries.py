@@ -1,7 +1,9 @@
 """Libraries with primitives of their own, through the Python package."""
 
+import tempfile
 import unittest
 
+import diffrax
 import equinox
 import hloc
 import jax
@@ -30,6 +32,19 @@ class LibrariesTest(unittest.TestCase):
                 return (lineax.linear_solve(operator, b, solver, throw=False).value ** 2).sum()
 
             self.assert_gradient(solve, MATRIX, VECTOR)
+
+    def test_step_sizes_have_no_derivative_by_either_route(self):
+        def final(rate):
+            term, controller = diffrax.ODETerm(lambda t, y, _: jnp.sin(rate * y)), diffrax.PIDController(1e-2, 1e-2)
+            options = {"stepsize_controller": controller, "adjoint": diffrax.ForwardMode(), "throw": False}
+            return diffrax.diffeqsolve(term, diffrax.Heun(), 0.0, 2.0, None, 0.1, **options).ys[0]
+
+        expected = jax.jacfwd(final)(3.0)
+        np.testing.assert_allclose(hloc.compile(final, 3.0, grad=0)(3.0)[1], expected, 1e-9)
+        with tempfile.TemporaryDirectory() as folder:
+            flags = ["--grad=0", f"--output={folder}/f.so", f"--json={folder}/f.so.json"]
+            hloc.tools.run(["compile", "-", *flags], jax.jit(final).lower(3.0).as_text().encode())
+            np.testing.assert_allclose(hloc.load(f"{folder}/f.so")(3.0)[1], expected, 1e-9)
 
     def test_an_error_becomes_a_status_and_ends_loops(self):
         def double(x):

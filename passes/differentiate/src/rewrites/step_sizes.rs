@@ -10,7 +10,8 @@ use crate::build::Build;
 
 /// Changes no value, and nothing the second time.
 pub fn stop_step_sizes(function: Op) {
-    if function.symbol_name().trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_') != "diffeqsolve" {
+    if function.symbol_name().trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_') != "diffeqsolve"
+    {
         return;
     }
     for op in function.walk().into_iter().filter(|&op| is_next_step(op) || is_first_step(op)) {
