@@ -22,6 +22,7 @@ mod lowered;
 mod options;
 pub mod pipeline;
 mod profile;
+mod quantization;
 mod source;
 mod sparse;
 mod stack;

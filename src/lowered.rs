@@ -134,6 +134,9 @@ impl<'o> Lowered<'o> {
         let module = whole.expect("there is an export");
         lifted.iter().filter_map(|one| module.symbol(&one.name)).for_each(|blob| blob.set_linkage(Linkage::Hidden));
         backend.prepare(&module)?;
+        if self.modules.len() > 1 {
+            backend.share_equal_functions(&module)?;
+        }
         let entries = self.modules.iter().map(|(_, entry)| entry.clone()).collect();
         Ok((module, Interface { uses_pool, ..Interface::new(self.options, entries) }))
     }

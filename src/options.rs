@@ -24,6 +24,8 @@ pub struct Options {
     pub casadi: Option<crate::casadi::Integer>,
     /// Whether a call takes subnormal numbers as zero.
     pub flush_subnormals: bool,
+    /// The form that large constant weights are given.
+    pub quantize: Option<String>,
     pub max_threads: u32,
     pub exports: Vec<Export>,
     pub print_ir: PrintIr,
@@ -71,6 +73,7 @@ impl Options {
             flush_subnormals: false,
             sparse: false,
             casadi: None,
+            quantize: None,
             max_threads,
             exports: vec![Export::new("model")],
             print_ir: PrintIr::Never,

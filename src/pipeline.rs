@@ -55,6 +55,7 @@ pub fn lower<'o>(source: Source, options: &'o Options) -> Result<Lowered<'o>> {
         to_llvm_dialect(module, &mut entry, options)?;
         modules.push((module, entry));
     }
+    options.quantize.iter().for_each(|form| crate::quantization::report_size(modules.iter().map(|one| one.0), form));
     Ok(Lowered::new(context, modules, options))
 }
 
@@ -100,6 +101,7 @@ pub fn to_llvm_dialect(module: Op, entry: &mut EntryPoint, options: &Options) ->
     }
     LEGALIZE.run(module, options)?;
     arguments::describe_legalized(module, entry);
+    options.quantize.iter().for_each(|form| module.set(keys::QUANTIZE, form.clone()));
     OPTIMIZE.run(module, options)?;
     LOWER.run(module, options)?;
     entry.scratch_bytes = module.get(keys::SCRATCH_BYTES).expect("lower sets it") as u64;

@@ -146,6 +146,8 @@ keys! {
     KEEP_LEADING "hloc.keep_leading": (), on [op::CHOLESKY];
     /// No element is read before it is written, as in a tape.
     UNREAD "hloc.unread": (), on [op::CONSTANT];
+    /// The rounding is that of a quantized type, so a derivative through it is refused instead of zero.
+    QUANTIZES "gradient.quantizes": (), on [op::ROUND_NEAREST_EVEN];
     /// The most trips that the loop can make. Its carry 0 counts them.
     BOUND "gradient.bound": i64, on [op::WHILE];
     /// The loop is one level of a scheme of checkpoints.

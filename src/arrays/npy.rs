@@ -15,7 +15,7 @@ const LONGEST_HEADER: usize = 1 << 16;
 /// Deflate cannot shrink anything further than this.
 const BEST_COMPRESSION: u64 = 1032;
 
-/// The arrays of an `.npz`, in its order, or the one array of an `.npy`. They are told apart by content.
+/// The arrays of an `.npz` or a `.safetensors`, in its order, or the one array of an `.npy`. They are told apart by content.
 pub fn read_file(path: &Path) -> Result<Vec<Array>> {
     let read = || {
         let mut file = File::open(path)?;
@@ -31,10 +31,14 @@ pub fn read_file(path: &Path) -> Result<Vec<Array>> {
 }
 
 pub fn read_arrays(mut file: impl Read + Seek, length: u64) -> Result<Vec<Array>> {
-    let mut start = [0; 2];
-    file.read_exact(&mut start).context("the file is too short to be an .npy or .npz")?;
+    let mut start = Vec::new();
+    file.by_ref().take(9).read_to_end(&mut start)?;
+    ensure!(start.len() >= 2, "the file is too short to be an .npy or .npz");
     file.rewind()?;
-    if &start != b"PK" {
+    if super::safetensors::recognizes(&start) {
+        return super::safetensors::read(file, length);
+    }
+    if !start.starts_with(b"PK") {
         return Ok(vec![read_npy(file, length)?]);
     }
     let mut archive = ZipArchive::new(std::io::BufReader::new(file)).context("the .npz is damaged")?;
@@ -58,7 +62,10 @@ pub fn read_arrays(mut file: impl Read + Seek, length: u64) -> Result<Vec<Array>
 
 fn read_npy(mut file: impl Read, length: u64) -> Result<Array> {
     let mut start = [0; 8];
-    ensure!(file.read_exact(&mut start).is_ok() && start.starts_with(MAGIC), "this is not an .npy or .npz file");
+    ensure!(
+        file.read_exact(&mut start).is_ok() && start.starts_with(MAGIC),
+        "this is not an .npy or .npz file, nor a .safetensors"
+    );
     let width = match start[6] {
         1 => 2,
         2 | 3 => 4,
@@ -134,7 +141,7 @@ impl Header {
             (Some(kind @ 'b'), Ok(size @ 1))
             | (Some(kind @ ('i' | 'u' | 'f')), Ok(size @ (1 | 2 | 4 | 8)))
             | (Some(kind @ 'c'), Ok(size @ (8 | 16)))
-            | (Some(kind @ 'V'), Ok(size @ (1 | 2))) => Dtype { kind, size },
+            | (Some(kind @ 'V'), Ok(size @ (1 | 2))) => Dtype { kind, size, opaque: None },
             _ => bail!("the NumPy type `{}` has no counterpart in StableHLO", descr.escape_debug()),
         };
         let order = field("fortran_order")?;
@@ -150,7 +157,7 @@ impl Header {
 }
 
 pub fn write_npy(mut out: impl Write, array: &Array) -> Result<()> {
-    let Dtype { kind, size } = array.dtype;
+    let Dtype { kind, size, .. } = array.dtype;
     let order = if size == 1 { '|' } else { '<' };
     let dims: String = array.dims.iter().map(|dim| format!("{dim}, ")).collect();
     let header = format!("{{'descr': '{order}{kind}{size}', 'fortran_order': False, 'shape': ({dims}), }}");
@@ -158,11 +165,6 @@ pub fn write_npy(mut out: impl Write, array: &Array) -> Result<()> {
     let header = format!("{header:<0$}\n", length - 1);
     out.write_all(&[MAGIC.as_slice(), &[1, 0], &(length as u16).to_le_bytes(), header.as_bytes()].concat())?;
     Ok(out.write_all(&array.data)?)
-}
-
-/// Names the arrays `arr_0`, `arr_1` and so on, as `numpy.savez` does.
-pub fn write_npz(out: impl Write + Seek, arrays: &[impl std::borrow::Borrow<Array>]) -> Result<()> {
-    write_named(out, arrays.iter().enumerate().map(|(index, array)| (format!("arr_{index}"), array.borrow())))
 }
 
 /// An `.npz` with these names.

@@ -45,6 +45,9 @@ pub struct Args {
     /// Also write the entry points' names, shapes and types as JSON
     #[arg(long, value_name = "F")]
     json: Option<PathBuf>,
+    /// Sample inputs, as for `run`, at which the error of --quantize is reported
+    #[arg(long, value_name = "F", requires = "quantize")]
+    input: Vec<PathBuf>,
     #[command(flatten)]
     lift: LiftFlag,
     /// The prefix of the C symbols [default: the output's stem]
@@ -78,7 +81,7 @@ enum Emit {
 pub fn run(args: Args) -> Result<()> {
     let (emit, options) = (args.emit()?, args.options()?);
     let source = args.program.source()?;
-    let inputs = args.program.files();
+    let inputs = [args.program.files(), args.input.iter().map(PathBuf::as_path).collect()].concat();
 
     // Every destination is opened first, so that a bad one is found before the work is done.
     let mut outputs = Outputs::new(&inputs);
@@ -97,6 +100,9 @@ pub fn run(args: Args) -> Result<()> {
         outputs.write(path, &depfile(&args.output, &inputs)?)?;
     }
 
+    if !args.input.is_empty() {
+        crate::quantization::try_out(&source, &options, super::run::read_inputs(&args.input)?)?;
+    }
     let written = write(emit, source, &options, &args.output, &output, sidecar);
     let interface = written.map_err(|error| match error.is::<std::io::Error>() {
         true => error.context(format!("cannot write {}", args.output.display())),
@@ -168,6 +174,14 @@ impl Args {
         ensure!(
             emit != Emit::Pjrt || self.output != Path::new("-"),
             usage("a .pjrt file has its .json beside it, so it needs a name")
+        );
+        ensure!(
+            emit != Emit::Stablehlo || self.program.quantize.is_none(),
+            usage("--quantize is for hloc's own code, which StableHLO is not")
+        );
+        ensure!(
+            self.export.len() < 2 || self.input.is_empty(),
+            usage("--input suits one entry point, so it takes one --export")
         );
         if is_portable {
             ensure!(

@@ -28,12 +28,15 @@ pub struct ProgramFlags {
     /// Fixes the symbolic shape of argument I, as in `0=8x128`; `run` takes shapes from its inputs
     #[arg(long, value_name = "I=DIMS", value_parser = parse_shape)]
     shape: Vec<(String, Vec<i64>)>,
-    /// Makes argument I a constant; the arrays of an .npz go by their names, or else to I and the arguments after it
+    /// Makes argument I a constant; the arrays of an .npz or .safetensors go by their names, or else to I and the arguments after it
     #[arg(long, value_name = "I=F.npy", value_parser = parse_binding)]
     bind: Vec<(String, PathBuf)>,
     /// Lets custom calls of this name call a C function that you link
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = super::compile::parse_name)]
     allow_extern: Vec<String>,
+    /// Stores large constant weights in this form; w8a8 and w4a8 also round activations as they arrive
+    #[arg(long, value_name = "FORM", value_parser = crate::quantization::FORMS)]
+    pub quantize: Option<String>,
     /// 0 is the plain, unfused lowering, with no constant folding
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=3))]
     pub level: u8,
@@ -98,6 +101,7 @@ impl ProgramFlags {
             || self.names_a_cpu()
             || self.level == 0
             || self.flush_subnormals
+            || self.quantize.is_some()
             || !self.bind.is_empty()
             || !self.shape.is_empty()
             || self.derivative.sparse
@@ -125,11 +129,16 @@ impl ProgramFlags {
             device.is_some() || self.plugin.is_none(),
             usage("--plugin goes with a vendor's --target, or a .pjrt file")
         );
+        ensure!(
+            device.is_none() || self.quantize.is_none(),
+            usage("--quantize is for hloc's own code, not a vendor's target")
+        );
         let triple = self.target.as_deref().filter(|_| device.is_none());
         let mut options = Options::new(self.machine(triple)?);
         (options.device, options.plugin) = (device, self.plugin.clone());
         options.optimize = self.level > 0;
         options.flush_subnormals = self.flush_subnormals;
+        options.quantize.clone_from(&self.quantize);
         options.exports[0].function.clone_from(&self.entry);
         options.arguments.shapes.clone_from(&self.shape);
         options.arguments.externs.clone_from(&self.allow_extern);
@@ -164,7 +173,7 @@ impl ProgramFlags {
 
 #[derive(clap::Args)]
 pub struct LiftFlag {
-    /// Turns the module's weights into last arguments, and writes their values to this .npz
+    /// Turns the module's weights into last arguments, and writes their values to this .npz or .safetensors
     #[arg(id = "lift_constants", long = "lift-constants", value_name = "F.npz")]
     pub file: Option<PathBuf>,
 }
@@ -172,7 +181,8 @@ pub struct LiftFlag {
 impl LiftFlag {
     pub fn save(&self, outputs: &mut Outputs, entry: &EntryPoint) -> Result<()> {
         let Some(path) = &self.file else { return Ok(()) };
-        arrays::write_npz(&outputs.create(path)?, &entry.lifted)
+        let weights = entry.lifted.iter().enumerate().map(|(index, weight)| (format!("arr_{index}"), &**weight));
+        arrays::write_archive(path, &outputs.create(path)?, weights)
             .with_context(|| format!("cannot write {}", path.display()))
     }
 }

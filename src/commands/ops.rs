@@ -50,7 +50,10 @@ fn write_types(out: &mut impl Write) -> std::io::Result<()> {
         writeln!(out, "{}", row(kind, Element::ALL.iter().copied().filter(|&ty| is_member(ty)).map(Element::name)))?;
     }
     writeln!(out, "\nA type under 9 bits takes one byte in memory. Tuples are flattened, and tokens take no room.")?;
-    writeln!(out, "Quantized types, and shapes that depend on data, are refused.")
+    writeln!(
+        out,
+        "[Quantized types](quantization.md) are stored as their integers. Shapes that depend on data are refused."
+    )
 }
 
 fn write_dialect(out: &mut impl Write, dialect: &str) -> std::io::Result<()> {

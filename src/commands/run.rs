@@ -13,7 +13,7 @@ use crate::emit::outputs::Outputs;
 use crate::interface::{EntryPoint, Slot};
 use crate::pipeline::timed;
 use crate::target::Machine;
-use crate::{Artifact, Executable, Pool, device, foreign, guard, trap};
+use crate::{Artifact, Executable, Pool, device, foreign, guard, quantization, trap};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,10 +26,10 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     program: ProgramFlags,
-    /// An .npz with the arrays in argument order, or one .npy for each
+    /// An .npz or .safetensors with the arrays in argument order, or one .npy for each
     #[arg(long, value_name = "F")]
     input: Vec<PathBuf>,
-    /// An .npz for all results, or one .npy for each [default: print them]
+    /// An .npz or .safetensors for all results, or one .npy for each [default: print them]
     #[arg(short, long, value_name = "F")]
     output: Vec<PathBuf>,
     #[command(flatten)]
@@ -88,6 +88,11 @@ fn run_module(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>
     options.evaluate_checks = true;
     let runner = args.runner(&options.machine)?;
     let source = args.program.source()?;
+    if options.quantize.is_some() && !args.trap_nan {
+        return quantization::compare(&source, &options, inputs, |artifact, inputs| {
+            run_artifact(args, runner.clone(), artifact, inputs)
+        });
+    }
     if !args.trap_nan {
         return run_artifact(args, runner, &crate::compile(source, &options)?, inputs);
     }
@@ -205,7 +210,7 @@ fn save(outputs: &mut Outputs, (paths, files): (&[PathBuf], &[File]), slots: &[S
             .iter()
             .enumerate()
             .flat_map(|(index, parts)| parts.iter().map(move |(name, part)| (format!("arr_{index}_{name}"), part)));
-        return arrays::write_named(&files[0], values.chain(parts)).with_context(|| failure(path));
+        return arrays::write_archive(path, &files[0], values.chain(parts)).with_context(|| failure(path));
     }
     let (wanted, given) = (results.len(), paths.len());
     ensure!(

@@ -54,6 +54,16 @@ impl<'a> Backend<'a> {
         module.run_passes(WHOLE_MODULE_PASSES, &self.target)
     }
 
+    /// Leaves one of each set of equal kernels, where several entry points brought their own.
+    pub fn share_equal_functions(&self, module: &Module) -> Result<()> {
+        module
+            .functions()
+            .into_iter()
+            .filter(|function| function.is_internal())
+            .for_each(|function| function.forget_address());
+        module.run_passes("mergefunc,globaldce", &self.target)
+    }
+
     pub fn optimize(&self, module: &Module) -> Result<()> {
         module.run_passes(if self.optimize { FUNCTION_PASSES } else { PLAIN_FUNCTION_PASSES }, &self.target)
     }

@@ -16,8 +16,8 @@ func.func @main(%x: tensor<4xf32>, %token: !stablehlo.token) -> !stablehlo.token
 
 // -----
 
-// expected-error @+1 {{the quantized type !quant.uniform<i8:f32}}
-func.func @main(%x: tensor<4x!quant.uniform<i8:f32, 0.5>>) {
+// expected-error @+1 {{the quantized type !quant.uniform<i5:f32}}
+func.func @main(%x: tensor<4x!quant.uniform<i5:f32, 0.5>>) {
   return
 }
 

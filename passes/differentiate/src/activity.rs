@@ -7,9 +7,9 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use hloc_dialects::ir::{Block, Op, Use, Value};
-use hloc_dialects::op;
 use hloc_dialects::op::{ATTACH, FREEZE, STOP};
 use hloc_dialects::ops::{BinaryOp, Kind, UnaryOp};
+use hloc_dialects::{Result, keys, op, refuse};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// `op` makes some value depend on `from`.
@@ -77,6 +77,22 @@ impl Activity {
         let target = candidates.iter().copied().find(|&op| wanted(op) && edges(op).next().is_some())?;
         edges(target).map(path).min_by_key(|(input, ops)| (ops.len(), input.index()))
     }
+}
+
+/// A quantized tensor stands for real numbers, so users expect a derivative through it, and would silently get zero.
+pub fn refuse_quantization(block: Block, inputs: &[Value], outputs: &[Value]) -> Result<()> {
+    let roundings = block.ops().into_iter().flat_map(Op::walk).filter(|op| op.has(keys::QUANTIZES));
+    let varied = std::cell::LazyCell::new(|| spread(block, inputs, derivative_flows));
+    for op in roundings.filter(|op| varied.contains_key(&op.operand(0))) {
+        let reached = spread(block, &op.results(), |op, _| matches!(op.name(), FREEZE | STOP).then(Vec::new));
+        if outputs.iter().any(|output| reached.contains_key(output)) {
+            refuse!(
+                op,
+                "this rounds to a quantized type, which has no derivative; keep such values in floats, or stop the gradient"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Every value in `block` that depends on `inputs` in any way.

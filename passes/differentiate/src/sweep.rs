@@ -124,6 +124,7 @@ impl Engine {
     /// Rewrites the block, cuts it into pieces, and has Enzyme differentiate them.
     fn ask(&mut self, block: Block, inputs: &[Input], outputs: &[usize], mode: Mode) -> Result<(Activity, Vec<Piece>)> {
         let inputs: Vec<Value> = inputs.iter().map(|&(input, _)| input).collect();
+        crate::activity::refuse_quantization(block, &inputs, &pick(&block.returned(), outputs))?;
         let activity = self.prepare(block, || Activity::of(block, &inputs, &pick(&block.returned(), outputs)), mode)?;
         let mut runs: Vec<(Vec<Op>, Vec<Op>)> = Vec::new();
         for op in block.body_ops().into_iter().filter(|&op| activity.has_op(op)) {

@@ -5,4 +5,5 @@
 pub mod chlo;
 pub mod linalg;
 pub mod math;
+pub mod quantized;
 pub mod shorthands;

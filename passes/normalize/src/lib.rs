@@ -17,11 +17,13 @@ mod upstream;
 
 use hloc_common::inline;
 use hloc_dialects::pass::{Pass, pass};
-use hloc_expand::{linalg, shorthands};
+use hloc_expand::{linalg, quantized, shorthands};
 
 /// What the command's flags ask of the entry function. These passes read their requests from the module.
 pub const PREPARE: &[Pass] = &[
     pass("select-entry", "Make the chosen function @main, and drop what it cannot reach", entry::select_entry),
+    // Here too, so that the flags see the integers that callers pass.
+    quantized::EXPAND,
     pass("number-arguments", "Lay the arguments out as flags number them", arguments::number_arguments),
     pass("shape-arguments", "Apply --shape", arguments::shape_arguments),
     pass("bind-arguments", "Apply --bind", arguments::bind_arguments),
@@ -29,6 +31,7 @@ pub const PREPARE: &[Pass] = &[
 ];
 
 pub const NORMALIZE: &[Pass] = &[
+    quantized::EXPAND,
     pass("refuse-unknown-types", "Refuse unknown types, infeed and outfeed", support::refuse_unknown_types),
     pass("remove-shardings", "Remove Shardy's ops and attributes", shardings::remove_shardings),
     pass("flatten-tuples", "Replace tuples by their members, and drop tokens", tuples::flatten_tuples),

@@ -14,8 +14,6 @@ pub fn op_refusal(name: &str) -> Option<String> {
         Some(format!("{name} is a collective, and a CPU object runs on one device"))
     } else if op::class(name) == Some(op::Class::Transfer) {
         Some(format!("{name} talks to the host or another device; pass the data as an argument or a result"))
-    } else if name.starts_with("stablehlo.uniform_") {
-        Some(format!("{name} is not supported; quantize with ordinary integer ops instead"))
     } else {
         None
     }
@@ -57,14 +55,16 @@ fn type_refusal(ty: Type) -> Option<String> {
         return members.into_iter().find_map(type_refusal);
     }
     let element = ty.element_type();
-    if element.as_element().is_some() && !ty.is_vector() || ty.is_token() {
+    if (element.as_element().is_some() || element.quantized().is_some()) && !ty.is_vector() || ty.is_token() {
         return None;
     }
     let text = element.to_string();
     if text.starts_with("!shape.") {
         None
     } else if text.starts_with("!quant.") {
-        Some(format!("the quantized type {text} is not supported; dequantize the model before exporting it"))
+        Some(format!(
+            "the quantized type {text} is not supported; hloc reads uniform ones of 2 to 32 bits, for a tensor or along an axis"
+        ))
     } else {
         Some(format!("the type {ty} is not supported"))
     }

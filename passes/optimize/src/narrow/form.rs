@@ -140,7 +140,7 @@ impl Reading {
         is_constant
             && is_only_use
             && is_along_rows
-            && weights >= LEAST_SHARED_WEIGHTS
+            && (weights >= LEAST_SHARED_WEIGHTS || codes.value.uses().len() > 1)
             && fills_vectors
             && self.writes_rows(op)
     }
