@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from command import hloc, write
+from command import evaluate, hloc, write
 from dense_programs import Program, Tensor, Window, ints
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -148,3 +148,18 @@ def test_huge_and_infinite_activations_meet_nibbles() -> None:
         with np.errstate(invalid="ignore"):
             program.results.append(program.dot(program.argument(x), "mk", weights, "xk"))
     program.check()
+
+
+@pytest.mark.parametrize(("name", "low"), [("i4", -8), ("ui4", 0)])
+def test_constants_of_four_bits(name: str, low: int) -> None:
+    """One is packed, one is only looked up, and one is also needed as it is."""
+    program = Narrow(0)
+    x, rows = program.leaf([3, 256], np.float32), program.argument(np.array([1, 79], np.int32))
+    tables = [program.constant(program.numbers.randint(low, low + 16, (80, 256)).astype(np.int8)) for _ in range(3)]
+    program.results += [program.dot(x, "mk", program.convert(tables[at], np.float32), "xk") for at in (0, 2)]
+    program.results += [program.convert(x, np.int32) for x in (program.take(tables[1], rows), program.transpose(tables[2], [1, 0]))]
+    text = program.text().replace("xi8>", f"x{name}>")
+    for flags in [], ["-O0"]:
+        results = evaluate(write("program.mlir", text), [x.data, rows.data], *flags)
+        for got, wanted in zip(results, program.results, strict=True):
+            np.testing.assert_array_equal(got, wanted.data)

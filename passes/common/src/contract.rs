@@ -19,6 +19,12 @@ fn type_ends_at(ty: Type) -> Option<Form> {
     }
 }
 
+/// Whether this is a large constant of 4-bit integers. It keeps its type until it is packed, and is only converted.
+pub fn holds_many_nibbles(op: Op) -> bool {
+    let Kind::Constant(literal) = op.kind() else { return false };
+    matches!(literal.element(), Element::I4 | Element::U4) && literal.count() >= 1 << 14 && !literal.is_splat()
+}
+
 /// Whether an op that may be core in general is so with these operands and regions.
 fn is_core(op: Op) -> bool {
     let (kind, x) = (op.kind(), op.operands());
@@ -36,6 +42,12 @@ fn is_core(op: Op) -> bool {
 
 /// The first form, up to `wanted`, that does not have this op, and what about the op is to blame.
 fn ends_at(op: Op, wanted: Form) -> Option<(Form, String)> {
+    if wanted == Form::Core
+        && holds_many_nibbles(op)
+        && op.result(0).uses().iter().all(|at| at.op.name() == op::CONVERT)
+    {
+        return None;
+    }
     let last = match op.name() {
         op::FUNCTION | op::FUNCTION_RETURN => Form::Kernels,
         op::CALL => Form::Differentiated,

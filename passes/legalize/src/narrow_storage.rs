@@ -1,6 +1,7 @@
 //! Stores every type under 9 bits, except `i1`, in a byte: an integer as its value, a float as its code in a `ui8`.
 //! Conversions to and from them become arithmetic on the bits. No other arithmetic on them may be left.
 
+use hloc_common::contract::holds_many_nibbles;
 use hloc_common::rewrite::entry;
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Literal, Op, Value};
@@ -24,7 +25,9 @@ fn changes(value: Value) -> bool {
 
 pub fn store_narrow_types(module: Op) -> Result<()> {
     let main = entry(module)?;
-    let ops = main.walk();
+    let lazy: Vec<Op> = main.walk().into_iter().filter(|&op| holds_many_nibbles(op)).map(widen_lazily).collect();
+    let ops: Vec<Op> =
+        main.walk().into_iter().filter(|&op| !holds_many_nibbles(op) && !widens_many_nibbles(op)).collect();
     let is_affected = |op: Op| {
         op.operands().into_iter().chain(op.results()).any(changes)
             && matches!(op.kind(), Kind::Constant(_) | Kind::Convert | Kind::BitcastConvert)
@@ -42,6 +45,7 @@ pub fn store_narrow_types(module: Op) -> Result<()> {
         let b = Builder::before(op);
         let value = match op.kind() {
             Kind::Constant(literal) => b.constant(stored_literal(literal)),
+            Kind::Convert if lazy.contains(&op) => op.operand(0),
             Kind::Convert => convert(Term::new(&b, op.operand(0)), from, to).value,
             _ => wrap(Term::new(&b, op.operand(0)).bitcast(stored_in(to)), to).value,
         };
@@ -55,6 +59,22 @@ pub fn store_narrow_types(module: Op) -> Result<()> {
         uses.into_iter().for_each(|used| used.op.set_operand(used.index, clean));
     }
     Ok(())
+}
+
+/// Leaves `convert %nibbles` for the `optimize` stage, which mostly packs it without ever needing the bytes.
+/// Gives the conversion back, which changes no bits.
+fn widen_lazily(constant: Op) -> Op {
+    let (nibbles, b) = (constant.result(0), Builder::after(constant));
+    let uses = nibbles.uses();
+    let bytes = b.convert(nibbles, stored_in(nibbles.element()));
+    // The users still take it for nibbles.
+    let original = b.convert(bytes, nibbles.element());
+    uses.into_iter().for_each(|used| used.op.set_operand(used.index, original));
+    original.defining_op().expect("a conversion")
+}
+
+fn widens_many_nibbles(op: Op) -> bool {
+    op.operands().first().and_then(|x| x.defining_op()).is_some_and(holds_many_nibbles)
 }
 
 fn stored_literal(literal: Literal) -> Literal {

@@ -10,6 +10,7 @@
 //!
 //! Large constant matrices of floats come here too: panels do not depend on the rows, so entry points share them.
 
+use hloc_common::contract::holds_many_nibbles;
 use hloc_common::dead::erase_if_dead;
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::machine::MachineModel;
@@ -21,7 +22,7 @@ use hloc_dialects::{Result, op};
 use super::decoding::{Decoding, Place};
 use super::integers::{self, Small};
 use super::lookups;
-use super::pack::Stored;
+use super::pack::{Stored, widen_nibbles};
 use crate::dense::into_kernel;
 use crate::regions::ops_outside_kernels;
 
@@ -44,9 +45,21 @@ struct Reading {
 
 pub fn run(module: Op) -> Result<()> {
     let target = MachineModel::of(module);
-    if !target.optimize || target.vector_bits < 128 {
-        return Ok(());
+    if target.optimize && target.vector_bits >= 128 {
+        form_kernels(module, &target);
     }
+    if target.optimize {
+        let tables =
+            ops_outside_kernels(module).into_iter().filter(|op| matches!(op.name(), op::CONSTANT | op::CONVERT));
+        tables.filter(|op| !op.is_erased()).for_each(|op| lookups::halve(op.result(0)));
+    }
+    for constant in ops_outside_kernels(module).into_iter().filter(|&op| holds_many_nibbles(op)) {
+        widen_nibbles(constant);
+    }
+    Ok(())
+}
+
+fn form_kernels(module: Op, target: &MachineModel) {
     for op in
         ops_outside_kernels(module).into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none())
     {
@@ -59,12 +72,9 @@ pub fn run(module: Op) -> Result<()> {
         let is_wide = |reading: &Reading| count(&reading.columns()) >= target.lanes(Element::F32).min(8);
         let readings = [LHS, RHS].into_iter().filter_map(read).filter(is_wide);
         if let Some(reading) = readings.max_by_key(|reading| reading.merit(op)) {
-            reading.build(op, &target);
+            reading.build(op, target);
         }
     }
-    let constants = ops_outside_kernels(module).into_iter().filter(|op| op.name() == op::CONSTANT);
-    constants.for_each(|constant| lookups::halve(constant.result(0)));
-    Ok(())
 }
 
 impl Reading {
@@ -236,7 +246,7 @@ impl Reading {
         let (given, roles) = (operands.clone(), plan.roles(&nest));
         if let Some(stored) = stored {
             operands[CODES] = stored.codes(&b, &roles, (CODES, nest.offsets[CODES]), packing);
-            if codes.value.literal().is_some() {
+            if stored.is_whole() {
                 lookups::redirect(codes.value, operands[CODES], &roles, CODES, packing);
             }
         }

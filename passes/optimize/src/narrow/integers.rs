@@ -51,7 +51,9 @@ impl Small {
         loop {
             place = place.behind_views(nest);
             let keeps_values = |source: &Value| {
-                source.element().is_integer() && Range::of_type(place.value.element()).contains(range(*source))
+                source.element().is_integer()
+                    && source.element().bits() >= 8
+                    && Range::of_type(place.value.element()).contains(range(*source))
             };
             let converted = place.value.defining_op().filter(|op| op.kind() == Kind::Convert).map(|op| op.operand(0));
             let Some(source) = converted.filter(keeps_values) else { break };

@@ -63,6 +63,7 @@ pub fn halve(table: Value) {
     let roles = Roles { batch: &[], rows: &[], columns: &columns, groups: &[], within: &within };
     let panels = stored.codes(&Builder::before(users[0]), &roles, (0, 0), packing);
     users.into_iter().for_each(|op| look_up(op, panels, packing));
+    hloc_common::dead::erase_if_dead(table);
 }
 
 fn look_up(op: Op, panels: Value, packing: Packing) {

@@ -1,6 +1,8 @@
 //! Lays constant codes and sides out in panels.
 
-use hloc_dialects::ir::{Element, Literal, Shape, Value};
+use hloc_common::contract::holds_many_nibbles;
+use hloc_dialects::ir::{Element, Literal, Op, Shape, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::contraction::{ceil_div, count, offsets};
 use hloc_dialects::ops::narrow::{Packing, Roles};
 use hloc_dialects::ops::{Builder, Kind};
@@ -20,8 +22,15 @@ impl Stored {
         let slice = value.defining_op().filter(|op| matches!(op.kind(), Kind::DynamicSlice { .. }));
         let slice = slice.filter(|slice| is_layer(slice.operand(0)));
         let constant = slice.map_or(value, |slice| slice.operand(0));
-        let literal = constant.literal().filter(|literal| !literal.is_splat())?;
+        let nibbles = constant
+            .made_by(op::CONVERT)
+            .and_then(|op| op.operand(0).defining_op().filter(|&op| holds_many_nibbles(op)));
+        let literal = nibbles.map_or(constant, |op| op.result(0)).literal().filter(|literal| !literal.is_splat())?;
         Some(Self { literal, constant, layer: slice.map(|slice| slice.operand(1)) })
+    }
+
+    pub fn is_whole(self) -> bool {
+        self.layer.is_none()
     }
 
     /// Whether its integers fit in four bits, and if so whether they need a sign.
@@ -30,6 +39,7 @@ impl Stored {
         let fits =
             |bias: u8| bytes.chunks(1 << 12).all(|part| part.iter().fold(0, |all, x| all | x.wrapping_add(bias)) < 16);
         match element {
+            Element::I4 | Element::U4 => Some(element.is_signed()),
             Element::I8 if fits(8) => Some(true),
             Element::I8 | Element::U8 if fits(0) => Some(false),
             _ => None,
@@ -43,7 +53,7 @@ impl Stored {
         let mut packed = vec![0; (layers * size) as usize];
         let sources = bytes.chunks(bytes.len() / layers as usize);
         sources.zip(packed.chunks_mut(size as usize)).for_each(|(from, to)| fill(from, to));
-        let shape = Shape::new(&[layers, size / element.bytes()], element);
+        let shape = Shape::new(&[layers, size / element.bytes()], self.constant.element());
         let at_constant = Builder::before(self.constant.defining_op().expect("a constant is an op"));
         let whole = at_constant.constant(Literal::from_bytes(&shape, &packed));
         self.layer.map_or(whole, |layer| b.dynamic_slice(whole, &[layer, b.like_int(layer, 0)], &[1, shape.dims[1]]))
@@ -59,9 +69,10 @@ impl Stored {
             groups.iter().flat_map(|&group| within.chunks(packing.run as usize).map(move |run| (group, run))).collect();
         let shifts: Vec<i64> = (0..packing.run).map(|index| packing.bit_of(index)).collect();
         let (code_bytes, mask) = (self.literal.element().bytes(), u32::MAX >> (32 - packing.bits));
+        let spare = if self.literal.element() == Element::I4 { 4 } else { 0 };
         self.rearranged(b, size, |from, to| {
             let code = |at: i64| match code_bytes {
-                1 => u32::from(from[at as usize]),
+                1 => ((from[at as usize] << spare) as i8 >> spare) as u32,
                 2 => u16::from_le_bytes(from.as_chunks().0[at as usize]).into(),
                 _ => u32::from_le_bytes(from.as_chunks().0[at as usize]),
             };
@@ -89,4 +100,17 @@ impl Stored {
         let packing = Packing { product, width, bits, run: 1, bias: 0, is_signed: false };
         self.codes(b, &Roles { within: &[], ..*roles }, place, packing)
     }
+}
+
+/// Gives the 4-bit constants that nothing has packed a byte for each code, as `legalize` does for small ones.
+pub fn widen_nibbles(constant: Op) {
+    let literal = constant.result(0).literal().expect("a constant");
+    for user in constant.result(0).uses().into_iter().map(|at| at.op) {
+        let element = if literal.element().is_signed() { Element::I8 } else { Element::U8 };
+        let bytes: Vec<u8> = literal.bytes().iter().map(|&code| literal.element().extend(code.into()) as u8).collect();
+        let b = Builder::before(user);
+        let stored = b.constant(Literal::from_bytes(&literal.shape().with_element(element), &bytes));
+        user.replace_with(&[b.convert(stored, user.result(0).element())]);
+    }
+    constant.erase();
 }
