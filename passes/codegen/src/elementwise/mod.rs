@@ -12,8 +12,9 @@ mod logarithm;
 mod trigonometry;
 
 pub(crate) use convert::convert;
-use hloc_dialects::ir::{Block, Element, Mapping, Region, Value};
+use hloc_dialects::ir::{Block, Element, Mapping, Op, Region, Value};
 use hloc_dialects::ops::{BinaryOp, Direction, Kind, UnaryOp};
+use rustc_hash::FxHashSet;
 
 use crate::builder::{Code, lanes_of};
 use crate::formulas::{Cursor, Number};
@@ -51,9 +52,12 @@ pub(crate) fn emit_values(b: &Code, block: Block, known: &mut Mapping, wanted: &
         let constant = || value.literal().map(|literal| b.bits(literal.bits(0), literal.element(), lanes));
         known.get(&value).copied().or_else(constant).expect("a region's values are its own, known or constant")
     };
-    for op in block.ops() {
+    let mut needed: FxHashSet<Value> = wanted.iter().copied().collect();
+    let mut is_needed = |op: &Op| op.results().iter().any(|x| needed.contains(x)).then(|| needed.extend(op.operands())).is_some();
+    let ops: Vec<Op> = block.ops().into_iter().rev().filter(&mut is_needed).collect();
+    for op in ops.into_iter().rev() {
         let result = match op.kind() {
-            Kind::Return | Kind::Constant(_) => continue,
+            Kind::Constant(_) => continue,
             Kind::Reshape | Kind::Broadcast { .. } => find(known, op.operand(0)),
             kind => {
                 let operands: Vec<Value> = op.operands().into_iter().map(|operand| find(known, operand)).collect();
@@ -129,16 +133,17 @@ fn extremum<'a>(is_max: bool, x: Number<'a>, y: Number<'a>) -> Number<'a> {
         }
     }
     // The two orders differ only for zeros and NaN, and or-ing keeps both a minus sign and a NaN.
-    let (first, second) = (pick(x, y).bits(), pick(y, x).bits());
     let exact = || {
+        let (first, second) = (pick(x, y).bits(), pick(y, x).bits());
         if is_max {
             x.is_unordered_with(y).select(x + y, (first & second).bitcast(x.element))
         } else {
             (first | second).bitcast(x.element)
         }
     };
-    // Scalar code waits for its results, but not for a branch that the processor predicts.
-    if x.is_vector() { exact() } else { first.ne(second).rarely(pick(x, y), exact) }
+    // Scalar code waits for its results, but not for a branch that the processor predicts. Two zeros or a NaN make a
+    // sum that is zero or NaN, and little else does.
+    if x.is_vector() { exact() } else { (x + y).is_zero_or_nan().rarely(pick(x, y), exact) }
 }
 
 /// A signed integer that orders floats as IEEE's `totalOrder` does. Applied to its own result, it gives the bits back.

@@ -180,6 +180,10 @@ impl<'a> Number<'a> {
         self.retyped(self.code().fcmp(FloatTest::Uno, self.value, other.value), Element::I1)
     }
 
+    pub fn is_zero_or_nan(self) -> Self {
+        self.retyped(self.code().fcmp(FloatTest::Ueq, self.value, 0.0), Element::I1)
+    }
+
     pub fn is_nan(self) -> Self {
         self.is_unordered_with(self)
     }

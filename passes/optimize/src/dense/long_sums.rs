@@ -14,6 +14,7 @@ use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{BinaryOp, Builder, DotDims, Kind, Scatter};
 
 use super::form::has_dense_types;
+use crate::fuse::is_fusable;
 
 const PARTS: i64 = 16;
 const MOST_RESULTS: i64 = 4096;
@@ -63,6 +64,12 @@ fn split_dot(b: &Builder, op: Op) -> Option<Value> {
     b.total([Some(b.sum(b.dot(lhs, rhs, batched), &[0])), (whole < length).then(|| b.dot(rest(0), rest(1), dims))])
 }
 
+/// Whether few ops lie between `x` and memory. Costly updates are better computed in one kernel with their neighbours.
+fn is_light(x: Value, steps: usize) -> bool {
+    let Some(op) = x.defining_op().filter(|op| is_fusable(&op.kind())) else { return true };
+    steps > 0 && op.operands().into_iter().take(4).all(|operand| is_light(operand, steps - 1))
+}
+
 /// A scatter of many updates into a small array becomes a batch of scatters into arrays of their own.
 fn split_scatter(b: &Builder, op: Op) -> Option<Value> {
     let (Kind::Scatter(scatter), Some(combiner)) = (op.kind(), op.blocks().first()?.as_combiner()) else { return None };
@@ -78,7 +85,7 @@ fn split_scatter(b: &Builder, op: Op) -> Option<Value> {
         && !scatter.update_window_dims.contains(&0)
         && updates.element() == target.element();
     let (count, room) = (updates.shape().count(), target.shape().count());
-    if !is_list || count < LEAST_UPDATES || room == 0 {
+    if !is_list || count < LEAST_UPDATES || room == 0 || !is_light(updates, 4) {
         return None;
     }
     let length = updates.dims()[0];
