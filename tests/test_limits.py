@@ -50,7 +50,25 @@ def computed(ty: str) -> str:
     }}"""
 
 
+def derivative(order: int, loops: int) -> str:
+    """Of a sine inside this many loops."""
+    body, result = f"%y = stablehlo.sine %x{loops} : {S}", "%y"
+    for level in reversed(range(loops)):
+        body = f"""%w{level} = stablehlo.while(%x{level + 1} = %x{level}) : {S} cond {{
+          %c = stablehlo.compare LT, %x{level + 1}, %x0 : ({S}, {S}) -> tensor<i1>
+          stablehlo.return %c : tensor<i1>
+        }} do {{ {body}\nstablehlo.return {result} : {S} }}"""
+        result = f"%w{level}"
+    names = [*(f"@f{level}" for level in range(order)), "@main"]
+    bodies = [f"{body}\nreturn {result}"]
+    bodies += [f'%g = gradient.grad "auto" {name}(%x0) : ({S}) -> {S}\nreturn %g' for name in names[:-1]]
+    functions = [f"func.func {name}(%x0: {S}) -> {S} {{ {text} : {S} }}" for name, text in zip(names, bodies, strict=True)]
+    return "\n".join(functions).replace("func.func @f", "func.func private @f")
+
+
 PAST_A_LIMIT = {
+    "order of a derivative": (lambda: derivative(11, 0), "derivatives are nested more than 10 deep"),
+    "loops in a derivative": (lambda: derivative(1, 100), "loops are nested more than 32 deep"),
     "regions": (lambda: nested_branches(MANY), "nested more than 200 deep"),
     "tuples": (lambda: identity("tuple<" * MANY + ">" * MANY), "nested more than 200 deep"),
     "arrays": (lambda: identity(S, attributes="a = " + "[" * MANY + "]" * MANY), "nested more than 200 deep"),

@@ -38,9 +38,12 @@ def test_long_dots():
         np.testing.assert_allclose(got, result, atol=1e-10)
 
 
-@pytest.mark.parametrize(("name", "combine", "dtype"), [("add", np.add, np.int32), ("maximum", np.maximum, np.float32)])
-def test_long_scatters(name, combine, dtype):
-    table, updates = (RANDOM.normal(size=(rows, 3), scale=99).astype(dtype) for rows in (50, 70_001))
+@pytest.mark.parametrize(
+    ("name", "combine", "dtype", "count", "width"),
+    [("add", np.add, np.int32, 70_001, 3), ("maximum", np.maximum, np.float32, 70_001, 3), ("add", np.add, np.float32, 700, 515)],
+)
+def test_long_scatters(name, combine, dtype, count, width):
+    table, updates = (RANDOM.normal(size=(rows, width), scale=99).astype(dtype) for rows in (50, count))
     indices, program, scalar = RANDOM.integers(-2, 53, (len(updates), 1)), Program(), tensor_type(np.zeros((), dtype))
     numbers = "update_window_dims = [1], inserted_window_dims = [0], scatter_dims_to_operand_dims = [0]"
     program.call(

@@ -53,7 +53,8 @@ pub(crate) fn emit_values(b: &Code, block: Block, known: &mut Mapping, wanted: &
         known.get(&value).copied().or_else(constant).expect("a region's values are its own, known or constant")
     };
     let mut needed: FxHashSet<Value> = wanted.iter().copied().collect();
-    let mut is_needed = |op: &Op| op.results().iter().any(|x| needed.contains(x)).then(|| needed.extend(op.operands())).is_some();
+    let mut is_needed =
+        |op: &Op| op.results().iter().any(|x| needed.contains(x)).then(|| needed.extend(op.operands())).is_some();
     let ops: Vec<Op> = block.ops().into_iter().rev().filter(&mut is_needed).collect();
     for op in ops.into_iter().rev() {
         let result = match op.kind() {

@@ -53,7 +53,10 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
         return Ok(());
     }
     let schedule = if optimize {
-        let (schedule, survey) = Schedule::tuned(&outputs, domain_of(kernel, &outputs), None, b.target());
+        let (mut schedule, survey) = Schedule::tuned(&outputs, domain_of(kernel, &outputs), None, b.target());
+        if kernel.attr("inline").is_some() {
+            schedule.straighten(&survey);
+        }
         offer_buffers(frame, &outputs, &survey);
         schedule
     } else {

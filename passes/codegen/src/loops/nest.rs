@@ -19,6 +19,8 @@ pub struct Nest<'a> {
     pub results: Vec<Pointer>,
     /// The steps of the outermost loop that fall to this task.
     pub share: Option<(Value, Value)>,
+    /// The addresses of a scatter's target that this task writes.
+    pub owned: Option<(Value, Value)>,
     /// The position along each dimension; 0 outside its loop.
     pub at: Vec<Index>,
     /// The dimensions that one point covers several positions of, and how many.
@@ -246,7 +248,7 @@ impl Nest<'_> {
         // Lanes may hit one address, so they go one at a time unless they are a row.
         let width = if writes.iter().all(is_row) { lanes } else { 1 };
         for lane in 0..lanes / width {
-            for group in writes.chunk_by(|x, y| x.valid == y.valid) {
+            for group in writes.chunk_by(|x, y| x.valid == y.valid && self.schedule.shared_rows.is_none()) {
                 let valid = self.values.condition_in_lane(b, group[0].valid.expect("a scatter's test"), lane);
                 let part = |value: Value| if width == 1 { b.extract(value, lane) } else { b.splat(value, width) };
                 let mut prepared = |write: &Write| -> (Value, Vec<Value>) {
@@ -256,7 +258,8 @@ impl Nest<'_> {
                     )
                 };
                 let updates: Vec<(Value, Vec<Value>)> = group.iter().map(&mut prepared).collect();
-                b.when(valid, |b| {
+                let is_owned = |(low, high): (Value, Value)| b.and(b.ge(updates[0].0, low), b.lt(updates[0].0, high));
+                b.when(self.owned.map_or(valid, |owned| b.and(valid, is_owned(owned))), |b| {
                     for (at, new) in updates {
                         let old = targets.iter().map(|&target| b.load(target, at, width));
                         let combined = elementwise::emit_region(b, op.region(0), &old.chain(new).collect::<Vec<_>>());

@@ -10,6 +10,9 @@ use super::writes::Output;
 
 /// The most instructions that peeling and unrolling may grow a kernel to.
 const CODE_BUDGET: i64 = 1600;
+const STRAIGHT_BUDGET: i64 = 160;
+/// A shorter window of a scatter costs less to write than to decide on.
+const LEAST_SHARED_WINDOW: i64 = 32;
 /// A reduction across tasks is summed in this many parts, however many threads there are.
 pub const PARTS: i64 = 16;
 const PARTIAL_BYTES: i64 = 128 << 10;
@@ -45,6 +48,9 @@ pub struct Schedule {
     pub tasks: i64,
     /// The outermost loop is over tiles, and is opened by whoever runs the stages.
     pub is_tiled: bool,
+    /// For a scatter whose updates may meet: the number and the length of its target's rows. Tasks share those instead
+    /// of a loop, and each goes through all updates.
+    pub shared_rows: Option<(i64, i64)>,
     /// For each output and dimension, whether the output accumulates along it.
     pub reduced: Vec<Vec<bool>>,
 }
@@ -57,6 +63,7 @@ impl Schedule {
             loops,
             tasks: 1,
             is_tiled: false,
+            shared_rows: None,
             reduced: vec![vec![false; domain.len()]; outputs.len()],
             domain,
         }
@@ -71,7 +78,8 @@ impl Schedule {
             (0..extents.len()).map(is_reduced).collect()
         };
         let reduced = outputs.iter().zip(&survey.writes).map(along).collect();
-        let mut schedule = Self { domain, extents, loops: Vec::new(), tasks: 1, is_tiled: tiles.is_some(), reduced };
+        let mut schedule =
+            Self { extents, loops: Vec::new(), is_tiled: tiles.is_some(), reduced, ..Self::plain(outputs, domain) };
         schedule.loops.extend(tiles.map(|tiles| Loop::new(0, tiles, 1)));
         schedule.choose_loops(outputs, &survey, target);
         schedule.peel(outputs, &survey);
@@ -80,6 +88,14 @@ impl Schedule {
         }
         tracing::trace!(extents = ?schedule.extents, lanes = schedule.lanes(), tasks = schedule.tasks, "loop kernel\n{}", survey.elements.graph);
         (schedule, survey)
+    }
+
+    /// For a kernel that is inlined: LLVM keeps its tensors in registers only if no loop indexes them.
+    pub fn straighten(&mut self, survey: &Survey) {
+        let copies = self.unrolled().into_iter().map(|unrolled| unrolled.1).chain(self.loops.iter().map(Loop::steps));
+        if self.tasks == 1 && survey.size() * copies.product::<i64>() <= STRAIGHT_BUDGET {
+            self.loops.iter_mut().for_each(|each| each.cuts = (0..=each.steps()).collect());
+        }
     }
 
     pub fn lanes(&self) -> i64 {
@@ -239,6 +255,17 @@ impl Schedule {
             };
             if let Some(bytes) = outputs.iter().enumerate().filter_map(bytes).max() {
                 self.tasks = 1 << self.tasks.min(PARTS).min(PARTIAL_BYTES / bytes).ilog2();
+            }
+        } else if let [Output { root: Root::Scatter(op), .. }] = *outputs
+            && let Kind::Scatter(scatter) = op.kind()
+        {
+            let target = op.result(0).shape();
+            let sizes = scatter.window_sizes(target.rank(), &op.operand(op.result_count() + 1).dims());
+            let (window, run) = (sizes.iter().product::<i64>(), self.loops.last().map(|last| self.extents[last.dim]));
+            // No vector may reach from one row into the next.
+            if window >= LEAST_SHARED_WINDOW && sizes[0] == 1 && run.is_some_and(|run| window % run == 0) {
+                self.shared_rows = Some((target.dims[0], target.strides()[0]));
+                self.tasks = tasks.min(window / 8).min(target.dims[0]).max(1);
             }
         }
     }

@@ -125,6 +125,7 @@ impl<'a> Tasks<'a> {
             outputs: &stage.outputs,
             results,
             share,
+            owned: None,
             at: vec![Index::constant(0); stage.schedule.extents.len()],
             unrolled: stage.schedule.unrolled(),
             sums: Default::default(),
@@ -134,6 +135,12 @@ impl<'a> Tasks<'a> {
     pub fn emit(&self, b: &Code) {
         let schedule = &self.stages[0].schedule;
         let (limit, steps) = (schedule.tasks, schedule.loops.first().map_or(1, |outer| outer.steps()));
+        if let Some((rows, length)) = schedule.shared_rows {
+            return b.distribute(self.frame.pool, rows, limit, |b, _, first, last| {
+                let owned = last.known().is_none().then(|| (b.mul(first, length), b.mul(last, length)));
+                Nest { owned, ..self.nest(b, 0, Turn::default(), None) }.emit_level(b, 0, 1);
+            });
+        }
         if !schedule.is_tiled {
             self.nest(b, 0, Turn::default(), None).start_totals(b, false);
         }
