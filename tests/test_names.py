@@ -19,7 +19,7 @@ func.func @main(%b: tensor<f32> loc("params['b']"), %w: tensor<1x2xf32> loc("par
 }"""
 
 AWKWARD = r"""
-func.func @main(%a: tensor<2xi1> loc("x"), %b: tensor<complex<f32>> loc("X"), %c: tensor<bf16> loc("x_rank"),
+func.func @main(%a: tensor<2xi1> loc("x"), %b: tensor<complex<f32>> loc("X"), %c: tensor<bf16> loc("x.rank"),
                 %d: tensor<0xf32> loc("0.*/\22??/\0A\C3\A9"), %e: tensor<f32>) {
   return
 }"""
@@ -56,9 +56,10 @@ def test_c_calls_by_name(compiler):
 def test_awkward_names_stay_text_and_stay_apart(compiler):
     hloc("compile", write("model.mlir", AWKWARD), "-o", "model.o", "--header", "model.h", "--rust", "model.rs")
     body = """
+    if (hloc_find(model_input_table(), "rank") != 2) return 1;
     printf("%d %d %d %d ", MODEL_IN_X, MODEL_IN_X_1, MODEL_IN_X_RANK_2, hloc_find(model_input_table(), ""));
     for (const hloc_array *row = model_input_table(); row->name; row++) printf("%s|", row->name);"""
-    assert run_c(compiler, body) == '0 1 2 -1 x|X|x_rank|0.*/"??/\né||'
+    assert run_c(compiler, body) == '0 1 2 -1 x|X|x.rank|0.*/"??/\né||'
     run("rustc", "--edition=2021", "--crate-type=lib", "--emit=metadata", "-Dwarnings", "model.rs")
 
 

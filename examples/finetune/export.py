@@ -14,7 +14,7 @@ is_pretrained = not parser.parse_args().no_download
 
 torch.manual_seed(0)
 model = torchvision.models.mobilenet_v3_small(weights="DEFAULT" if is_pretrained else None)
-model.classifier = torch.nn.Linear(576, CLASSES)
+model.classifier = torch.nn.Sequential(torch.nn.LayerNorm(576), torch.nn.Linear(576, CLASSES))
 images, labels = torch.rand(BATCH, 3, SIZE, SIZE), torch.zeros(BATCH, dtype=torch.int64)
 if not is_pretrained:
     # Without statistics in its batch norms, a random body gives nearly the same features for every image.

@@ -6,7 +6,7 @@
 #include "step.h"
 
 enum { BATCH = STEP_IN_X_DIM0, SIZE = STEP_IN_X_DIM2, CLASSES = STEP_OUT_OUTPUT_DIM1, STEPS = 150 };
-static const float RATE = 0.05f;
+static const float RATE = 0.005f;
 
 static float images[BATCH][3][SIZE][SIZE], logits[BATCH][CLASSES], loss;
 static int64_t labels[BATCH];

@@ -9,14 +9,17 @@ typedef struct hloc_array {
   size_t bytes;
 } hloc_array;
 
-/* The position of the row with exactly this name, or -1. */
+/* The position of the row with this name, or else of the first with it after its first dot, or -1.
+   So a key of a state_dict, "fc.weight", finds "params.fc.weight". */
 static inline int hloc_find(const hloc_array *table, const char *name) {
-  int row;
-  for (row = 0; table[row].name; row++) {
-    size_t at = 0;
-    while (name[at] && name[at] == table[row].name[at]) at++;
-    if (at && name[at] == table[row].name[at]) return row;
-  }
+  int row, skips;
+  for (skips = 0; skips < 2 && *name; skips++)
+    for (row = 0; table[row].name; row++) {
+      const char *own = table[row].name, *wanted = name;
+      while (skips && *own && *own++ != '.') continue;
+      while (*wanted && *wanted == *own) wanted++, own++;
+      if (*wanted == *own) return row;
+    }
   return -1;
 }
 #endif

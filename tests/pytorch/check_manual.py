@@ -33,5 +33,5 @@ def test_the_example_fine_tunes_a_head():
     said = run("make", "-C", "finetune", f"PYTHON={sys.executable}", "EXPORT_FLAGS=--no-download").stdout
     print(said)
     losses = [float(loss) for loss in re.findall(r"loss (\S+),", said)]
-    assert "training params.classifier.weight" in said and losses[-1] < losses[0] / 3
+    assert "training params.classifier.1.weight" in said and losses[-1] < losses[0] / 3
     assert Path("finetune/build/tuned.bin").stat().st_size == Path("finetune/build/head.bin").stat().st_size

@@ -45,6 +45,7 @@ AT_KINKS = {
     "pow": lambda x: (x**2, x**3, x.abs() ** 1.5, 2**x, x.abs() ** OTHER.abs().add(1)),
     "products": lambda x: (x.prod(1), x.cumprod(1)),
     "sort": lambda x: (x.sort(stable=True, descending=True), x.sort(dim=0, stable=True)),
+    "ranks": lambda x: (x.cummax(1), x.cummin(0), x.median(), F.pdist(x), torch.searchsorted(KINKS[1], x, right=True)),
     "pools": lambda x: (F.max_pool2d(x[None], 2, 1, return_indices=True), F.adaptive_max_pool2d(x[None], (2, 3))),
 }
 
@@ -65,7 +66,7 @@ ARITHMETIC = {
     "more losses": lambda x: (F.kl_div(x, OTHER.softmax(1), reduction="sum"), F.triplet_margin_loss(x, OTHER, KINKS)),
     "matmul": lambda x: (x @ x.T, x @ x[0], x[0] @ x[1], torch.einsum("ij,kj,kl->il", x, x, x), x[0].outer(x[1])),
     "addmm": lambda x: torch.addmm(x[:, 0], x, OTHER.T, beta=0.5, alpha=2),
-    "topk": lambda x: (x.topk(2), x.topk(2, 0, largest=False), x.argsort()),
+    "topk": lambda x: (x.topk(2), x.topk(2, 0, largest=False), x.argsort(), x.median(1), x.kthvalue(2, 0)),
     "logic": lambda x: ((x > 0).all(1), (x > 0).any(), torch.where((x > 0) & ~(x > 1), x, 0.5), x.nan_to_num()),
     "fft": lambda x: (torch.fft.irfft(torch.fft.rfft(x) * 2), torch.fft.fft2(x, norm="ortho").abs()),
     "solve": lambda x: (torch.linalg.solve(x @ x.T + torch.eye(3), x), torch.linalg.inv(x @ x.T + torch.eye(3))),
@@ -101,6 +102,7 @@ INDEXING = {
     ],
     "masks": lambda x: (x.masked_fill(x > 0, 2), x.masked_scatter(OTHER > 0, x * 2), F.one_hot(x.argmax(1), 4)),
     "embedding": lambda x: (F.embedding(INDEX, x, padding_idx=1), F.embedding(INDEX, x, scale_grad_by_freq=True)),
+    "bags": lambda x: [F.embedding_bag(INDEX, x, mode=mode, padding_idx=2) for mode in ("sum", "mean")],
     "ranges": lambda x: x + torch.arange(0, 1, 0.25) + torch.linspace(0, 1, 4) + torch.eye(3, 4) + x.new_ones(4),
 }
 

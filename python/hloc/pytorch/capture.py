@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import inspect
 import os
@@ -12,7 +13,9 @@ from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
+from torch._dynamo.exc import UserError
 from torch.export import Dim, ExportedProgram
+from torch.fx.experimental import _config as size_config
 from torch.utils import _pytree as pytree
 
 from ..tools import Error
@@ -33,18 +36,20 @@ class Capture:
     # By name, in the order that the program takes them.
     examples: dict[str, Any]
     has_loss: bool = False
+    # The conditions on sizes that the model's Python has branched on.
+    branches: Sequence[torch.SymBool] = ()
+    is_size_oblivious: bool = False
 
 
-class _Watched(torch.nn.Module):
+class _Positional(torch.nn.Module):
     """The model, and perhaps its loss, as a function of positional arguments."""
 
-    def __init__(self, model: torch.nn.Module, call: Callable[..., Any], is_differentiated: bool) -> None:
+    def __init__(self, model: torch.nn.Module, call: Callable[..., Any]) -> None:
         super().__init__()
-        self.model, self.call, self.is_differentiated = model, call, is_differentiated
+        self.model, self.call = model, call
 
     def forward(self, arguments: tuple[Any, ...]) -> Any:
-        with tracing.watching(self.is_differentiated):
-            return self.call(*arguments)
+        return self.call(*arguments)
 
 
 def _parameter_names(model: torch.nn.Module, count: int) -> list[str]:
@@ -94,11 +99,23 @@ def of_module(
     if dynamic_shapes is not None:
         dynamic_shapes = _shapes_in_order(dynamic_shapes, examples, None if labels is None else "labels")
     weights = Weights(model.named_parameters(remove_duplicate=False), model.named_buffers(remove_duplicate=False))
-    with torch.enable_grad(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The tensor attributes? .*_flat_weights")
-        watched = _Watched(model, call, is_differentiated)
-        program = torch.export.export(watched, (tuple(examples.values()),), dynamic_shapes=dynamic_shapes, strict=False)
-    return Capture(program, weights, "model.", examples, loss is not None)
+
+    def trace(is_oblivious: bool) -> Capture:
+        branches: list[torch.SymBool] = []
+        watched = _Positional(model, tracing.watching(is_differentiated, branches)(call))
+        given = (tuple(examples.values()),)
+        with torch.enable_grad(), size_config.patch(backed_size_oblivious=is_oblivious), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The tensor attributes? .*_flat_weights")
+            program = torch.export.export(watched, given, dynamic_shapes=dynamic_shapes, strict=False)
+        return Capture(program, weights, "model.", examples, loss is not None, branches, is_oblivious)
+
+    try:
+        return trace(False)
+    except UserError as error:
+        # An export takes it that no dynamic size is 1. Without that, it admits other models, and examples of size 1.
+        with contextlib.suppress(UserError):
+            return trace(True)
+        raise Error(f"the model does not work at every size of `dynamic_shapes`: {error}") from error
 
 
 def of_program(source: ExportedProgram | str | os.PathLike[str]) -> Capture:
@@ -135,13 +152,14 @@ def _is_kept(op: Any) -> bool:
     return op_name(op) in OPS and op_name(op) not in ("max", "min", "where", "embedding") and not aliases
 
 
-def decomposed(program: ExportedProgram, differentiated: Collection[str]) -> ExportedProgram:
+def decomposed(capture: Capture, differentiated: Collection[str]) -> ExportedProgram:
+    program = capture.program
     if differentiated:
         insert_stops(program.graph_module, differentiated)
     table = {op: rule for op, rule in torch.export.default_decompositions().items() if not _is_kept(op)}
     for view in (torch.ops.aten.unfold.default, torch.ops.aten.diagonal.default):
         table.pop(view, None)
-    with warnings.catch_warnings():
+    with size_config.patch(backed_size_oblivious=capture.is_size_oblivious), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         program = program.run_decompositions(table)
         # PyTorch has further rules, some for ops of Core ATen itself.

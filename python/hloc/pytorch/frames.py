@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 import linecache
 import os
@@ -17,13 +18,14 @@ from torch.fx import Node
 
 from ..tools import PACKAGE, Error
 
-HIDDEN = (os.path.dirname(torch.__file__) + os.sep, f"{PACKAGE}{os.sep}", "<eval_with_key>")
+HIDDEN = (os.path.dirname(torch.__file__) + os.sep, f"{PACKAGE}{os.sep}", "<eval_with_key>", contextlib.__file__)
 
 
 def frames(node: Node) -> list[tuple[str, int]]:
     """Outermost first, without those of PyTorch itself unless there are no others."""
     found = [(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', node.stack_trace or "")]
-    return [frame for frame in found if not frame[0].startswith(HIDDEN)] or found[-1:]
+    own = [frame for frame in found if not frame[0].startswith(HIDDEN)]
+    return own or [frame for frame in found if frame[0].startswith(os.path.dirname(torch.nn.__file__))][-1:]
 
 
 def refusal(node: Node, message: str) -> Error:

@@ -122,7 +122,8 @@ class Interpreter:
             return self._with_rule(node)
         if name in ("cond", "while_loop"):
             return getattr(self, f"_{name}")(*arguments)
-        if isinstance(node.meta.get("val"), torch.SymInt | torch.SymFloat | torch.SymBool) and name not in OPS:
+        is_number = isinstance(node.meta.get("val"), torch.SymInt | torch.SymFloat | torch.SymBool | int | float)
+        if is_number and not isinstance(node.target, torch._ops.OpOverload):
             return _on_sizes(node.target, arguments)
         if name not in OPS:
             raise refusal(node, f"hloc has no translation of `{node.target}`")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -10,14 +12,28 @@ from torch.export import ExportedProgram
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
+from ..tools import Error
 from .aten import to_dtype
+
+SIZE = r"L\S+\.size\(\)\[\d+\]"
+
+
+def _other_branch_at_one(condition: torch.SymBool) -> set[Any]:
+    """An export decides `size == 1` without a trace, as if no size could be 1."""
+    test, other = condition.node.expr, not condition.node.hint
+    alone = {symbol for symbol in test.free_symbols if test.subs(symbol, 1) == other}
+    return alone or (test.free_symbols if test.subs(dict.fromkeys(test.free_symbols, 1)) == other else set())
 
 
 class Sizes:
-    def __init__(self, program: ExportedProgram) -> None:
-        # PyTorch traces as if no size were 0 or 1 and then admits both. JAX admits 1.
+    def __init__(self, program: ExportedProgram, branches: Sequence[torch.SymBool]) -> None:
+        for guard in getattr(program, "_guards_code", ()):
+            if not re.fullmatch(f"{SIZE} == {SIZE}", guard):
+                raise Error(f"the model was traced only for sizes where {guard}; give them as named `Dim`s")
+        above_one = {symbol for condition in branches for symbol in _other_branch_at_one(condition)}
+        # JAX has no symbolic size of 0.
         self._ranges = {
-            symbol: ValueRanges(1 if limits.lower <= 2 else limits.lower, limits.upper)
+            symbol: ValueRanges(max(limits.lower, 2 if symbol in above_one else 1), limits.upper)
             for symbol, limits in program.range_constraints.items()
             if symbol.is_Symbol and not symbol.name.startswith(("u", "z"))
         }

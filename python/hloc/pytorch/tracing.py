@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -163,9 +164,16 @@ def _subclasses(base: Any) -> set[Any]:
 
 
 @contextlib.contextmanager
-def watching(is_differentiated: bool) -> Iterator[None]:
-    """To be entered around the module's `forward`."""
-    calls = _Calls(is_differentiated)
+def watching(is_differentiated: bool, branches: list[torch.SymBool]) -> Iterator[None]:
+    """To be entered around the module's `forward`. `branches` gets the conditions on sizes that it tests."""
+    calls, decide = _Calls(is_differentiated), torch.SymBool.__bool__
+
+    def branch(condition: torch.SymBool) -> bool:
+        # PyTorch's own tests are about strides and broadcasts, where a size of 1 changes no value.
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith("torch."):
+            branches.append(condition)
+        return bool(decide(condition))
+
     functions = _subclasses(torch.autograd.Function) if is_differentiated else ()
     forwards = {
         one: one.forward for one in functions if one is CheckpointFunction or not one.__module__.startswith("torch.")
@@ -176,5 +184,6 @@ def watching(is_differentiated: bool) -> Iterator[None]:
             stack.enter_context(mock.patch.object(function, "forward", staticmethod(ruled)))
         stack.enter_context(_inference_as_no_grad())
         stack.enter_context(mock.patch.object(torch.fx.proxy.TracerBase, "_filter_traceback_frames", _model_frames))
+        stack.enter_context(mock.patch.object(torch.SymBool, "__bool__", branch))
         stack.enter_context(calls)
         yield

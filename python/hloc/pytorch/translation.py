@@ -29,7 +29,7 @@ class Translation:
     def __init__(self, capture: Capture, trained: Sequence[str], chosen: Collection[str], embed: bool) -> None:
         """`chosen` names the examples that a derivative may be taken by."""
         self.capture, weights = capture, capture.weights
-        self._program = decomposed(capture.program, self._differentiated(trained, chosen))
+        self._program = decomposed(capture, self._differentiated(trained, chosen))
         specs = self._program.graph_signature.output_specs
         # A compiled function neither writes to its arguments nor raises, so those outputs are dropped.
         pairs = zip(specs, self._program.graph.output_node().args[0], strict=True)
@@ -51,7 +51,7 @@ class Translation:
             )
         ]
 
-        sizes, nodes = Sizes(self._program), self._placeholders(self._program)
+        sizes, nodes = Sizes(self._program, capture.branches), self._placeholders(self._program)
         fakes = [node.meta["val"] for node, spec in nodes if _is_user_tensor(spec)]
         examples = [plain(example, example) for example in capture.examples.values()]
         names = [leaf for name, example in zip(capture.examples, examples) for leaf in leaf_names(name, example)]

@@ -224,6 +224,56 @@ def top(x: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
     return tuple(jnp.moveaxis(one, -1, dim) for one in lax.top_k(jnp.moveaxis(x, dim, -1), k))
 
 
+@op(Operands.UNCHANGED, "kthvalue")
+def kth_value(x: Any, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    return tuple(lax.index_in_dim(one, k - 1, dim, keepdim) if x.ndim else one for one in sort(x, dim))
+
+
+@op(Operands.UNCHANGED, "median")
+def median(x: Any, dim: int | None = None, keepdim: bool = False) -> Any:
+    if dim is None or x.ndim == 0:
+        middle = median(x.ravel(), 0)
+        # Equal elements share the gradient.
+        is_equal = (x == middle[0]) | (x != x)
+        shares = jnp.where(is_equal, x - lax.stop_gradient(x), 0).sum() / is_equal.sum() if is_float(x) else 0
+        return lax.stop_gradient(middle[0]) + jnp.nan_to_num(shares) if dim is None else middle
+    # A NaN sorts last, and is the median wherever there is one.
+    rank = jnp.where((x != x).any(dim, keepdims=True), x.shape[dim] - 1, (x.shape[dim] - 1) // 2)
+    found = (jnp.take_along_axis(one, rank, dim, mode="clip") for one in sort(x, dim))
+    return tuple(one if keepdim else one.squeeze(dim) for one in found)
+
+
+def _running_extreme(accumulate: Callable[..., Any]) -> Callable[..., Any]:
+    def running(x: Any, dim: int) -> Any:
+        if x.ndim == 0:
+            return x, 0
+        axis = dim % x.ndim
+        is_new = (x == accumulate(lax.stop_gradient(x), axis)) | (x != x)
+        at = lax.cummax(jnp.where(is_new, lax.broadcasted_iota(int, x.shape, axis), 0), axis)
+        return jnp.take_along_axis(x, at, axis, mode="clip"), at
+
+    return running
+
+
+define(Operands.UNCHANGED, cummax=_running_extreme(lax.cummax), cummin=_running_extreme(lax.cummin))
+
+
+@op(Operands.UNCHANGED, "searchsorted")
+def search_sorted(edges: Any, x: Any, right: bool = False, side: str | None = None, **options: Any) -> Any:
+    if options.get("sorter") is not None:
+        edges = jnp.take_along_axis(edges, options["sorter"], -1)
+    search = functools.partial(jnp.searchsorted, side="right" if right else side or "left")
+    for _ in edges.shape[:-1]:
+        search = jax.vmap(search)
+    return search(lax.stop_gradient(edges), lax.stop_gradient(x))
+
+
+@op(Operands.LIKE_RESULT, "_pdist_forward")
+def pair_distances(x: Any, p: float = 2) -> Any:
+    first, second = jnp.triu_indices(x.shape[0], 1)
+    return vector_norm(x[first] - x[second], p, -1)
+
+
 FFT_SCALES = ("backward", "ortho", "forward")
 
 

@@ -145,6 +145,22 @@ def embedding(table: Any, index: Any, padding_idx: int = -1, by_frequency: bool 
     return rows if padding_idx < 0 else jnp.where((index == padding_idx)[..., None], fixed, rows)
 
 
+@op(Operands.UNCHANGED, "_embedding_bag", "_embedding_bag_forward_only")
+def embedding_bag(table: Any, index: Any, offsets: Any, *options: Any) -> Any:
+    defaults: list[Any] = [False, 0, False, None, False, -1]
+    by_frequency, mode, _, weights, has_last_offset, padding_idx = list(options) + defaults[len(options) :]
+    if by_frequency:
+        raise UnsupportedError("scale_grad_by_freq=True")
+    count, rows = offsets.shape[0] - has_last_offset, jnp.take(table, index, 0, mode="clip")
+    # Padding goes to a bag that does not exist.
+    bags = jnp.where(index == padding_idx, count, (offsets <= jnp.arange(index.size)[:, None]).sum(1) - 1)
+    sizes = jax.ops.segment_sum(jnp.ones_like(rows[:, :1]), bags, count)
+    if mode == 2:
+        return (jnp.where(sizes > 0, jax.ops.segment_max(rows, bags, count), 0),)
+    sums = jax.ops.segment_sum(rows if weights is None else rows * weights[:, None], bags, count)
+    return (sums / jnp.maximum(sizes, 1) if mode == 1 else sums,)
+
+
 def _key(indices: Sequence[Any]) -> tuple[Any, ...]:
     if any(index is not None and index.dtype in (bool, jnp.uint8) for index in indices):
         raise UnsupportedError("a mask, which makes the shape depend on data; use torch.where")

@@ -97,7 +97,7 @@ def layer_norm(x: Any, shape: Sequence[int], weight: Any, bias: Any, eps: float)
 
 @op(Operands.WIDENED, "native_group_norm")
 def group_norm(x: Any, weight: Any, bias: Any, batch: int, channels: int, area: int, groups: int, eps: float) -> Any:
-    normal, mean, scale = layer_norm(x.reshape(batch, groups, -1), [0], None, None, eps)
+    normal, mean, scale = layer_norm(x.reshape(batch, groups, channels // groups * area), [0], None, None, eps)
     return _scaled(normal.reshape(x.shape), *_by_channel(x, weight, bias)), mean[..., 0], scale[..., 0]
 
 
