@@ -16,6 +16,9 @@ pub struct Interface {
     pub entries: Vec<EntryPoint>,
     /// Whether any work is large enough to go to the pool.
     pub uses_pool: bool,
+    /// The size of the file of `--weights`, which is each entry's last input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weights_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,7 +79,13 @@ pub struct Alias {
 
 impl Interface {
     pub fn new(options: &Options, entries: Vec<EntryPoint>) -> Self {
-        Self { machine: options.machine.clone(), max_threads: options.max_threads, entries, uses_pool: false }
+        Self {
+            machine: options.machine.clone(),
+            max_threads: options.max_threads,
+            entries,
+            uses_pool: false,
+            weights_bytes: None,
+        }
     }
 }
 

@@ -30,6 +30,7 @@ pub mod status;
 pub mod target;
 pub mod tools;
 mod trap;
+mod weights;
 
 pub use execute::{Executable, Pool};
 pub use lowered::{Artifact, Lowered};

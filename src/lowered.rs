@@ -11,7 +11,7 @@ use crate::interface::{EntryPoint, Interface};
 use crate::llvm::module::{Context, Linkage, Module};
 use crate::llvm::object::{Backend, Blob};
 use crate::pipeline::timed;
-use crate::{Options, glue};
+use crate::{Options, glue, weights};
 
 /// Constants of this size and above go into the object without passing through LLVM.
 const BLOB_BYTES: usize = 1 << 14;
@@ -22,6 +22,7 @@ const MOST_CONSTANT_BYTES: usize = 2000 << 20;
 pub struct Lowered<'o> {
     modules: Vec<(Op, EntryPoint)>,
     options: &'o Options,
+    weights: Option<weights::Identity>,
     /// `None` where the caller keeps it.
     _context: Option<ir::Context>,
 }
@@ -46,7 +47,13 @@ impl<'o> Lowered<'o> {
         modules: Vec<(Op, EntryPoint)>,
         options: &'o Options,
     ) -> Self {
-        Self { modules, options, _context: context.into() }
+        Self { modules, options, weights: None, _context: context.into() }
+    }
+
+    /// Writes the file of `--weights`. It must come before the code, for options that ask for it.
+    pub fn write_weights(&mut self, out: &mut dyn Write) -> Result<()> {
+        self.weights = Some(weights::move_out(&mut self.modules, out)?);
+        Ok(())
     }
 
     pub fn to_artifact(self) -> Result<Artifact> {
@@ -99,7 +106,7 @@ impl<'o> Lowered<'o> {
         let total: usize = lifted.iter().map(|one| one.bytes.len()).sum();
         ensure!(
             total <= MOST_CONSTANT_BYTES,
-            "the constants take {} MiB, and an object holds at most {} MiB; pass them as arguments with --lift-constants",
+            "the constants take {} MiB, and an object holds at most {} MiB; keep them in a file with --weights, or pass them as arguments with --lift-constants",
             total >> 20,
             MOST_CONSTANT_BYTES >> 20
         );
@@ -124,6 +131,9 @@ impl<'o> Lowered<'o> {
             for global in module.globals().into_iter().filter(|global| global.is_defined()) {
                 global.forget_address();
             }
+            if let Some(identity) = &self.weights {
+                weights::add_check(context, backend, &module, (entry, identity))?;
+            }
             glue::add_c_interface(context, backend, &module, entry)?;
             crate::casadi::add_symbols(context, backend, &module, entry)?;
             match &whole {
@@ -138,7 +148,8 @@ impl<'o> Lowered<'o> {
             backend.share_equal_functions(&module)?;
         }
         let entries = self.modules.iter().map(|(_, entry)| entry.clone()).collect();
-        Ok((module, Interface { uses_pool, ..Interface::new(self.options, entries) }))
+        let weights_bytes = self.weights.as_ref().map(|identity| identity.bytes as u64);
+        Ok((module, Interface { uses_pool, weights_bytes, ..Interface::new(self.options, entries) }))
     }
 }
 

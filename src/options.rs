@@ -26,6 +26,8 @@ pub struct Options {
     pub flush_subnormals: bool,
     /// The form that large constant weights are given.
     pub quantize: Option<String>,
+    /// Whether the large constants go to a file of their own, which is the last input.
+    pub weights_apart: bool,
     pub max_threads: u32,
     pub exports: Vec<Export>,
     pub print_ir: PrintIr,
@@ -74,6 +76,7 @@ impl Options {
             sparse: false,
             casadi: None,
             quantize: None,
+            weights_apart: false,
             max_threads,
             exports: vec![Export::new("model")],
             print_ir: PrintIr::Never,

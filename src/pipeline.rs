@@ -103,6 +103,9 @@ pub fn to_llvm_dialect(module: Op, entry: &mut EntryPoint, options: &Options) ->
     arguments::describe_legalized(module, entry);
     options.quantize.iter().for_each(|form| module.set(keys::QUANTIZE, form.clone()));
     OPTIMIZE.run(module, options)?;
+    if options.weights_apart {
+        crate::weights::add_input(module, entry);
+    }
     LOWER.run(module, options)?;
     entry.scratch_bytes = module.get(keys::SCRATCH_BYTES).expect("lower sets it") as u64;
     Ok(())

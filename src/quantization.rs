@@ -52,7 +52,7 @@ pub(crate) fn compare(
 
 /// [`compare`] on this machine, whichever the object is for.
 pub(crate) fn try_out(source: &Source, options: &Options, inputs: Vec<Array>) -> Result<()> {
-    let mut options = Options { machine: Machine::new(None, None)?, ..options.clone() };
+    let mut options = Options { machine: Machine::new(None, None)?, weights_apart: false, ..options.clone() };
     options.arguments.expect(&inputs);
     let run = |artifact: &Artifact, inputs| {
         let executable = Executable::load(&artifact.object, artifact.interface.clone())?;

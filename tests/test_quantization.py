@@ -1,6 +1,8 @@
 """`--quantize`, StableHLO's quantized types, and weights that entry points share or that stay in a file."""
 
+import ctypes
 import json
+import mmap
 import re
 import struct
 from pathlib import Path
@@ -113,6 +115,32 @@ def test_exports_share_weights_and_kernels() -> None:
     assembly = hloc("compile", write("g.mlir", model().text()), "--export=a=main", "--export=b=main", "--emit=asm", "-o-")
     alone = hloc("compile", "g.mlir", "--emit=asm", "-o-")
     assert 0 < alone.stdout.count("\nnarrow_") == assembly.stdout.count("\nnarrow_")
+
+
+def test_weights_in_a_file_of_their_own() -> None:
+    program, flags = model(), ["--quantize", "int4"]
+    expected = program.run(*flags)
+    exports = ["--export=a=main", "--export=b=main", "--header", "model.h"]
+    hloc("compile", "program.mlir", "-o", "model.so", "--weights", "model.weights", *exports, *flags)
+    hloc("compile", "program.mlir", "-o", "other.o", "--weights", "other.weights", "--quantize", "int8")
+    weights, other = (np.memmap(f"{name}.weights", mode="r") for name in ("model", "other"))
+    assert Path("model.so").stat().st_size < weights.size / 5 < other.size / 8
+    assert f"#define B_WEIGHTS_BYTES {weights.size}" in Path("model.h").read_text()
+
+    library, outputs = ctypes.CDLL("./model.so"), [np.zeros_like(result) for result in expected]
+    scratch = mmap.mmap(-1, library.b_scratch_bytes() + 1)
+
+    def call(file: np.ndarray) -> int:
+        groups = [*(x.data for x in program.arguments), file], outputs
+        pointers = [(ctypes.c_void_p * len(group))(*(x.ctypes.data for x in group)) for group in groups]
+        return library.b_call(*pointers, ctypes.byref(ctypes.c_char.from_buffer(scratch)), None)
+
+    assert call(other) == 6 and not outputs[0].any()
+    assert call(weights) == 0
+    for got, wanted in zip(outputs, expected, strict=True):
+        np.testing.assert_array_equal(got, wanted)
+    matches = [library.a_weights_match(ctypes.c_void_p(weights.ctypes.data), ctypes.c_uint64(weights.size - cut)) for cut in (0, 1)]
+    assert matches == [1, 0]
 
 
 def save_safetensors(path: str, arrays: dict[str, tuple[str, np.ndarray]]) -> bytes:

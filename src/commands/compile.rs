@@ -45,6 +45,9 @@ pub struct Args {
     /// Also write the entry points' names, shapes and types as JSON
     #[arg(long, value_name = "F")]
     json: Option<PathBuf>,
+    /// Keeps the packed constants in this file, which callers map into memory and pass as the last input
+    #[arg(long, value_name = "F", conflicts_with_all = ["lift_constants", "casadi"])]
+    weights: Option<PathBuf>,
     /// Sample inputs, as for `run`, at which the error of --quantize is reported
     #[arg(long, value_name = "F", requires = "quantize")]
     input: Vec<PathBuf>,
@@ -88,6 +91,8 @@ pub fn run(args: Args) -> Result<()> {
     let output = outputs.create(&args.output)?;
     let sidecar =
         (emit == Emit::Pjrt).then(|| outputs.create(&device::Description::path_for(&args.output))).transpose()?;
+    let weights =
+        args.weights.as_ref().map(|path| outputs.create(path).map(|file| (path.as_path(), file))).transpose()?;
     let mut descriptions = Vec::new();
     for (path, describe) in
         [(&args.header, header::header as fn(&Interface) -> String), (&args.rust, rust::bindings), (&args.json, json)]
@@ -103,7 +108,7 @@ pub fn run(args: Args) -> Result<()> {
     if !args.input.is_empty() {
         crate::quantization::try_out(&source, &options, super::run::read_inputs(&args.input)?)?;
     }
-    let written = write(emit, source, &options, &args.output, &output, sidecar);
+    let written = write(emit, source, &options, &args.output, &output, sidecar, weights);
     let interface = written.map_err(|error| match error.is::<std::io::Error>() {
         true => error.context(format!("cannot write {}", args.output.display())),
         false => error,
@@ -126,16 +131,25 @@ fn write(
     path: &Path,
     file: &File,
     sidecar: Option<File>,
+    weights: Option<(&Path, File)>,
 ) -> Result<Interface> {
+    let lower = |source| {
+        let mut lowered = pipeline::lower(source, options)?;
+        if let Some((path, file)) = &weights {
+            let written = lowered.write_weights(&mut BufWriter::new(file));
+            written.map_err(|error| anyhow::anyhow!("cannot write {}: {error}", path.display()))?;
+        }
+        anyhow::Ok(lowered)
+    };
     let mut out = BufWriter::new(file);
     let interface = match emit {
-        Emit::Obj => pipeline::lower(source, options)?.write_object(&mut out)?,
-        Emit::Asm => pipeline::lower(source, options)?.write_assembly(&mut out)?,
-        Emit::LlvmIr => pipeline::lower(source, options)?.write_llvm_ir(&mut out)?,
-        Emit::Static => library::write_static(pipeline::lower(source, options)?, &options.machine, file)?,
+        Emit::Obj => lower(source)?.write_object(&mut out)?,
+        Emit::Asm => lower(source)?.write_assembly(&mut out)?,
+        Emit::LlvmIr => lower(source)?.write_llvm_ir(&mut out)?,
+        Emit::Static => library::write_static(lower(source)?, &options.machine, file)?,
         Emit::Shared => {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            library::write_shared(pipeline::lower(source, options)?, &options.machine, &name, file)?
+            library::write_shared(lower(source)?, &options.machine, &name, file)?
         }
         Emit::Pjrt => {
             let (bytes, description) = device::compile(source, options)?;
@@ -184,6 +198,7 @@ impl Args {
             usage("--input suits one entry point, so it takes one --export")
         );
         if is_portable {
+            ensure!(self.weights.is_none(), usage("--weights goes with an object or a library"));
             ensure!(
                 self.header.is_none() && self.rust.is_none(),
                 usage("--header and --rust describe a C interface, which this output has not")
@@ -198,6 +213,7 @@ impl Args {
         let mut options = self.program.options_for(&self.export)?;
         options.casadi = self.casadi;
         options.max_threads = self.max_threads.unwrap_or(options.max_threads);
+        options.weights_apart = self.weights.is_some();
         options.arguments.lift_constants = self.lift.file.is_some();
         if self.export.is_empty() {
             let export = &mut options.exports[0];

@@ -24,3 +24,7 @@ void hloc_pool_free(hloc_pool *pool);
 #ifndef HLOC_PYTHON_CALLBACK
 #define HLOC_PYTHON_CALLBACK 2 /* a branch that calls Python was taken, as for an Equinox error; no output is valid */
 #endif
+
+#ifndef HLOC_BAD_WEIGHTS
+#define HLOC_BAD_WEIGHTS 6 /* the last input is not this object's file of weights; nothing was written */
+#endif

@@ -38,6 +38,14 @@ fn write_header(out: &mut String, interface: &Interface) -> Result {
     writeln!(out, "#ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n{COMMON}")?;
     for entry in &interface.entries {
         write_entry(out, entry, interface.max_threads)?;
+        if let Some(bytes) = interface.weights_bytes {
+            writeln!(out, "#define {}_WEIGHTS_BYTES {bytes}", entry.name.to_ascii_uppercase())?;
+            writeln!(
+                out,
+                "/* 1 if this is the file of weights, whole and aligned to 16 bytes. A call tests all but its length. */"
+            )?;
+            writeln!(out, "int32_t {}_weights_match(const void *file, uint64_t bytes);\n", entry.name)?;
+        }
         super::catalog::write_c(out, entry)?;
         crate::sparse::write_c(out, entry)?;
         crate::casadi::declare(out, entry)?;

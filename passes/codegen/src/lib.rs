@@ -20,6 +20,7 @@ mod stages;
 mod subnormals;
 
 use hloc_dialects::pass::{Pass, pass, run_upstream};
+pub use memory::takes_inputs;
 
 /// The `lower` stage, in order.
 pub const LOWER: &[Pass] = &[

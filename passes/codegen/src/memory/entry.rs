@@ -19,6 +19,11 @@ struct Entry<'a> {
     stack: RefCell<FxHashMap<i64, Value>>,
 }
 
+/// Whether a generated function's first argument is the list of inputs.
+pub fn takes_inputs(function: &str) -> bool {
+    function == "hloc_entry" || function.starts_with("part.")
+}
+
 pub fn emit_entry(module: Op) -> Result<()> {
     let main = hloc_common::rewrite::entry(module)?;
     for op in main.walk().into_iter().skip(1) {

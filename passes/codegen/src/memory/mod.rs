@@ -11,7 +11,7 @@ mod offsets;
 mod plan;
 
 pub use copies::insert_copies;
-pub use entry::emit_entry;
+pub use entry::{emit_entry, takes_inputs};
 use hloc_dialects::ir::{Attr, Block, Op, Value};
 use hloc_dialects::{keys, op};
 pub use plan::plan_scratch;

@@ -110,7 +110,8 @@ impl Rounded {
         for start in &starts {
             run.clear();
             run.extend(steps.iter().map(|step| weight(start + step)));
-            let mut scale = if group.is_some() { nibble_scale(&run) } else { extreme(&run).abs() / 127.0 };
+            // The largest of a group goes to the side that has one more code.
+            let mut scale = if group.is_some() { extreme(&run) / NIBBLES.0 } else { extreme(&run).abs() / 127.0 };
             if has_half_scales {
                 scales.extend(f16::from_f32(scale).to_le_bytes());
                 scale = f16::from_f32(scale).to_f32();
@@ -157,12 +158,4 @@ fn code(x: f32, scale: f32, (least, most): (f32, f32)) -> f32 {
 
 fn extreme(run: &[f32]) -> f32 {
     run.iter().fold(0.0, |extreme, &x| if x.abs() > extreme.abs() { x } else { extreme })
-}
-
-/// The largest weight goes to the side that has one more code, and the scale then fits the codes by least squares.
-fn nibble_scale(run: &[f32]) -> f32 {
-    let first = extreme(run) / NIBBLES.0;
-    let terms = run.iter().map(|&x| (x, code(x, first, NIBBLES)));
-    let (along, length) = terms.fold((0.0, 0.0), |(along, length), (x, code)| (along + x * code, length + code * code));
-    Some(along / length).filter(|scale: &f32| scale.is_finite()).unwrap_or(first)
 }
