@@ -1,6 +1,7 @@
 """Objects, libraries and headers, used from C and C++."""
 
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -202,3 +203,14 @@ def test_names_from_the_module_stay_text():
     assert run_c('#include "model.h"\nint main(void) { return !model_2_my_model_supported(); }', "2 my-model.a") == ""
     run("rustc", "--edition=2024", "--crate-type=lib", "--emit=metadata", "-Dwarnings", "model.rs")
     assert "C identifier" in refusal("compile", "model.mlir", "-o", "m.o", "--name", "a;b", status=2)
+
+
+def test_the_default_pool_follows_the_affinity_mask():
+    hloc("compile", write("model.mlir", MATMUL), "-o", "model.a", "--header", "model.h")
+    source = """
+    #include <stdio.h>
+    #include "model.h"
+    int main(void) { printf("%u", hloc_pool_new(0)->workers); }"""
+    allowed = os.sched_getaffinity(0)
+    assert run_c(source, "model.a", "-lpthread") == str(len(allowed))
+    assert run("taskset", "-c", str(min(allowed)), "./main").stdout == "1"

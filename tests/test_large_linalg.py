@@ -82,3 +82,14 @@ def test_threads_change_no_bit():
     lapack(program, "gesdd", [a], [a, a[0], a, a, INFO], mode="S")
     alone, shared = ([x.tobytes() for one in program.run("--threads", n) for x in one] for n in "13")
     assert alone == shared
+
+
+@pytest.mark.parametrize("flags", [["--cpu", "x86-64"], ["--target", "aarch64-linux-gnu", "--runner", "qemu-aarch64"]])
+def test_narrower_vectors(flags):
+    a, program = random(np.float32, 130, 130), Program()
+    each = [check(program, a) for check in (lu, eigh, svd)]
+    for check in each:
+        next(check)
+    for check, results in zip(each, program.run(*flags, "--flush-subnormals"), strict=True):
+        with pytest.raises(StopIteration):
+            check.send(results)
