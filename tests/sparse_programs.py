@@ -1,5 +1,6 @@
 """Random functions whose derivatives are sparse, and whose branches, loops and indices depend on their inputs."""
 
+import numpy as np
 from differentiable_programs import Program, ints
 
 
@@ -92,6 +93,20 @@ class Staged(Moving):
             return [self.op("dynamic_update_slice", rows, self.op("multiply", row, self.rolled(row, 1)), counter, zero)]
 
         return self.counted([self.like(x, 0)], trip, end=self.ROWS)[0]
+
+    def row_solve(self, x):
+        square = (self.ROWS, self.WIDTH, self.WIDTH)
+        mixed = self.op("multiply", self.broadcast(self.small(x), square, [0, 2]), self.noise(square))
+        matrices = self.op("add", mixed, self.broadcast(self.constant(3 * np.eye(self.WIDTH)), square, [1, 2]))
+        left, lower, unit = (self.random.choice(["true", "false"]) for _ in range(3))
+        turn = self.random.choice(["NO_TRANSPOSE", "TRANSPOSE"])
+        sides = self.reshape(x, (*x.shape, 1) if left == "true" else (self.ROWS, 1, self.WIDTH))
+        options = (
+            f"left_side = {left}, lower = {lower}, unit_diagonal = {unit}, transpose_a = #stablehlo<transpose {turn}>"
+        )
+        return self.reshape(
+            self.op("triangular_solve", matrices, sides, shape=sides.shape, attributes=options), x.shape
+        )
 
     def row_gather(self, x):
         numbers = (

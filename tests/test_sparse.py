@@ -16,7 +16,7 @@ from test_derivatives_random import ROUNDS
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
-POINTS = 4
+POINTS = 3
 
 
 def results(executable, inputs):
@@ -66,7 +66,7 @@ def dealt(steps, size, round_number):
 @pytest.mark.parametrize("round_number", ROUNDS)
 def test_long_arrays_agree_with_the_dense_derivative(round_number, kind):
     log = "".join(
-        compare(Staged(seed, steps), seed, kind, ["-O2", "-O0"]) for seed, steps in dealt(ROW_STEPS, 2, round_number)
+        compare(Staged(seed, steps), seed, kind, ["-O2", "-O0"]) for seed, steps in dealt(ROW_STEPS, 3, round_number)
     )
     assert max(map(int, re.findall(r"(\d+) stages of", log))) >= Staged.ROWS - 3
 

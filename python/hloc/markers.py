@@ -5,8 +5,8 @@ jaxpr first. `stop_gradient` becomes the composite `hloc.stop`. A call with a ru
 `hloc.custom_jvp`, whose decomposition is JAX's own derivative of that call. The call passes zeros as seeds and drops
 the derivatives, so the module still means the same to any other compiler.
 
-A library's own primitive is kept in the same way. A rule may refuse a tangent that no derivative would give it, so where
-JAX cannot differentiate it by all its inputs, the call around it is marked instead, and at last the whole function.
+A library's own primitive is kept in the same way. A rule may refuse a tangent that no derivative would give it, so
+where JAX cannot differentiate it by all its inputs, the call around it is marked instead, and at last everything.
 
 A rule usually calls its own function, so marking cannot go on for ever. It takes one `Mode` for each derivative that
 will be taken, innermost first, and spends one on each rule that it enters.

@@ -4,19 +4,24 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use hloc_dialects::ir::{Element, Op, Value};
-use hloc_dialects::ops::{BinaryOp, Gather, Scatter, other_axes, pick};
+use hloc_dialects::ops::{BinaryOp, Direction, Gather, Kind, Scatter, other_axes, pick};
 
 use super::views::{along, offset, positions};
 use super::{Cell, Cells, Domain, Interpreter, count_of};
 use crate::rules::indexing::overwrites;
 
+/// An index that is not known is followed to each of its values if it has at most this many, as a pivot does.
+const MOST_CHOICES: i64 = 16;
+
 /// Where a window starts.
+#[derive(Clone)]
 struct Corner {
     /// Zero on the open axes.
     index: Vec<i64>,
     /// The axes on which it may start anywhere.
     open: Vec<usize>,
     unknown: Vec<Cell>,
+    element: Element,
     /// Whether it is known to reach outside, and was moved back in.
     is_clamped: bool,
 }
@@ -43,7 +48,8 @@ impl Windows {
     }
 
     fn corner(&self, element: Element, starts: impl Iterator<Item = (usize, Cell)>) -> Corner {
-        let mut corner = Corner { index: vec![0; self.dims.len()], open: vec![], unknown: vec![], is_clamped: false };
+        let mut corner =
+            Corner { index: vec![0; self.dims.len()], open: vec![], unknown: vec![], element, is_clamped: false };
         for (axis, start) in starts {
             let last = self.dims[axis] - self.sizes[axis];
             if let Cell::Known(bits) = start {
@@ -85,6 +91,20 @@ impl Windows {
 }
 
 impl<D: Domain> Interpreter<D> {
+    /// Each corner that a single unknown index may give, with the outcome of comparing the index to it.
+    fn choices(&mut self, windows: &Windows, corner: &Corner, direction: Direction) -> Option<Vec<(Cell, Corner)>> {
+        let (&[axis], &[index]) = (&corner.open[..], &corner.unknown[..]) else { return None };
+        let last = windows.dims[axis] - windows.sizes[axis];
+        (last < MOST_CHOICES && corner.element.bits() >= 8).then_some(())?;
+        let compare = self.prepare(Kind::Compare { direction, total_order: false }, corner.element, Element::I1);
+        let choice = |at: i64| {
+            let mut fixed = Corner { open: Vec::new(), unknown: Vec::new(), ..corner.clone() };
+            fixed.index[axis] = at;
+            Some((self.scalar(&compare, &[index, Cell::Known(at as u64)])?, fixed))
+        };
+        (0..=last).map(choice).collect()
+    }
+
     /// `lines` remembers the blend along the open axes at each position.
     fn read(
         &mut self,
@@ -95,6 +115,16 @@ impl<D: Domain> Interpreter<D> {
         let places = windows.positions(corner).into_iter();
         if corner.open.is_empty() {
             return Some(places.map(|at| cells[at]).collect());
+        }
+        if let Some(choices) = self.choices(windows, corner, Direction::Ge) {
+            let select = self.prepare(Kind::Select, windows.array.element(), windows.array.element());
+            let mut window = pick(cells, &windows.positions(&choices[0].1));
+            for (is_reached, fixed) in &choices[1..] {
+                for (cell, at) in window.iter_mut().zip(windows.positions(fixed)) {
+                    *cell = self.scalar(&select, &[*is_reached, cells[at], *cell])?;
+                }
+            }
+            return Some(window);
         }
         let (index, mut line) = (self.domain.blend(&corner.unknown)?, None);
         let any = |at: usize| {
@@ -190,7 +220,22 @@ impl<D: Domain> Interpreter<D> {
         let (inner, mut lines) = (along(updates, &scatter.update_window_dims), BTreeMap::<_, Vec<Cell>>::new());
         let firsts = along(updates, &other_axes(updates.rank(), &scatter.update_window_dims));
         for (first, corner) in firsts.into_iter().zip(windows.corners(&indices, &x[count])) {
-            for (at, own) in windows.positions(&corner).into_iter().zip(&inner).filter(|_| !corner.is_clamped) {
+            if corner.is_clamped {
+                continue;
+            }
+            let is_followed = (combine.is_some() || replaces).then(|| self.choices(&windows, &corner, Direction::Eq));
+            if let Some(choices) = is_followed.flatten() {
+                let select = self.prepare(Kind::Select, array.element(), array.element());
+                for (is_hit, fixed) in choices {
+                    for (at, own) in windows.positions(&fixed).into_iter().zip(&inner) {
+                        let (old, new) = (cells[at], news[first + own]);
+                        let new = combine.as_ref().map_or(Some(new), |combine| self.scalar(combine, &[old, new]))?;
+                        cells[at] = self.scalar(&select, &[is_hit, new, old])?;
+                    }
+                }
+                continue;
+            }
+            for (at, own) in windows.positions(&corner).into_iter().zip(&inner) {
                 let new = news[first + own];
                 match &combine {
                     Some(add) if combiner == Some(BinaryOp::Add) && !self.is_exact && add.is_zero(new) => {}

@@ -4,6 +4,7 @@
 //! [`Domain`]. A factor that is a constant zero makes a zero, whatever it multiplies.
 
 mod indexing;
+mod solves;
 mod sums;
 mod views;
 
@@ -21,7 +22,7 @@ pub const LARGEST_ARRAY: i64 = 1 << 27;
 /// After this much work, in elements, loops are no longer followed trip by trip.
 const MOST_UNROLLED: usize = 400_000_000;
 /// What an op costs apart from its elements.
-const OP_WORK: usize = 40;
+const OP_WORK: usize = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell {
@@ -157,6 +158,7 @@ impl<D: Domain> Interpreter<D> {
             Kind::SelectAndScatter(window) => self.select_and_scatter(op, window, &x)?,
             Kind::Dot(dims) => self.dot(op, dims, &x)?,
             Kind::Convolution(convolution) => self.convolution(op, convolution, &x)?,
+            Kind::TriangularSolve(solve) if solves::is_small(op) => self.solve(op, *solve, &x)?,
             _ if is_aligned(op, kind) => self.elementwise(op, kind, &x)?,
             _ => match views::moved(op, kind, &x) {
                 Some(cells) => cells,
@@ -206,7 +208,7 @@ impl<D: Domain> Interpreter<D> {
                 Some(yes)
             }
             (Kind::Binary(Mul | And), &[zero, _] | &[_, zero]) | (Kind::Binary(Div), &[zero, _])
-                if is_zero(zero) && (from.real().is_float() || *kind != Kind::Binary(Div)) =>
+                if is_zero(zero) && !is_known(x) && (from.real().is_float() || *kind != Kind::Binary(Div)) =>
             {
                 self.lost_a_factor |= is_exact;
                 Some(prepared.zeros[0])
