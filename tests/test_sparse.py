@@ -137,3 +137,17 @@ def test_misuse_is_refused():
         "func.func @main(%x: tensor<2xcomplex<f64>>) -> tensor<2xcomplex<f64>> { return %x : tensor<2xcomplex<f64>> }"
     )
     assert "real arguments" in refusal("compile", write("z.mlir", text), "--jacobian=0", "--sparse", "-o", "m.o")
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_empty_and_constant_blocks(level):
+    text = """
+    func.func @main(%x: tensor<3xf32>, %unused: tensor<2xf32>, %empty: tensor<0xf32>) -> tensor<3xf32> {
+      %y = stablehlo.add %x, %x : tensor<3xf32>
+      return %y : tensor<3xf32>
+    }"""
+    inputs = [np.ones(size, np.float32) for size in (3, 2, 0)]
+    for chosen, expected in [("0-2", [2 * np.eye(3), np.zeros((3, 2)), np.zeros((3, 0))]), ("2", [np.zeros((3, 0))])]:
+        hloc("compile", write("twice.mlir", text), "--jacobian", chosen, "--sparse", level, "-o", "twice.pjrt")
+        for got, wanted in zip(results("twice.pjrt", inputs)[1:], expected, strict=True):
+            np.testing.assert_array_equal(got, wanted)

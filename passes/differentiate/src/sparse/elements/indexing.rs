@@ -250,7 +250,7 @@ impl<D: Domain> Interpreter<D> {
             }
         }
         self.smear(array, &mut cells, lines)?;
-        Some(vec![Rc::new(cells); count])
+        Some(std::iter::repeat_n(Rc::new(cells), count).collect())
     }
 
     fn blend_arrays(&mut self, arrays: &[Cells]) -> Option<Vec<Cell>> {

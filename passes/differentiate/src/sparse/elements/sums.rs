@@ -82,7 +82,7 @@ impl<D: Domain> Interpreter<D> {
                 None => self.domain.blend(&cells),
             }
         };
-        Some(vec![Rc::new(groups.map(each).collect::<Option<_>>()?); count])
+        Some(std::iter::repeat_n(Rc::new(groups.map(each).collect::<Option<_>>()?), count).collect())
     }
 
     pub(super) fn reduce(&mut self, op: Op, axes: &[usize], x: &[Cells]) -> Option<Vec<Cells>> {
