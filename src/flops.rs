@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use hloc_common::loops::CountedLoop;
 use hloc_dialects::ir::{Block, Op, Value};
 use hloc_dialects::op;
+use hloc_dialects::ops::stages::{Operator, Stage, Stages};
 use hloc_dialects::ops::{FftKind, Kind};
 
 #[derive(Clone, Copy, Default)]
@@ -80,7 +81,19 @@ impl Counter {
     }
 }
 
+fn of_stage(stage: &Stage) -> f64 {
+    let each = stage.steps.iter().map(|step| match &stage.operators[step.operator] {
+        Operator { kind: Kind::Fma, .. } => 2,
+        Operator { kind: Kind::Unary(_) | Kind::Binary(_), from, .. } => usize::from(from.is_float()),
+        _ => 0,
+    });
+    (each.sum::<usize>() * stage.instances) as f64
+}
+
 fn arithmetic(op: Op, kind: &Kind) -> f64 {
+    if let Some(Stages { stages, .. }) = (op.name() == op::STAGES).then(|| Stages::of(op)).flatten() {
+        return stages.iter().map(of_stage).sum();
+    }
     let Some(first) = op.operands().first().and_then(|operand| operand.ty().shape()) else { return 0.0 };
     if !first.element.is_float() && !first.element.is_complex() || first.count() == 0 {
         return 0.0;

@@ -132,6 +132,7 @@ def test_portable_output_has_no_op_of_hlocs_own():
 
 
 def test_misuse_is_refused():
+    assert "leave --sparse out" in refusal("check-grad", arrow(3), "--jacobian=0", "--sparse", status=2)
     assert "--jacobian or --hessian" in refusal("compile", arrow(3), "--grad=0", "--sparse", "-o", "m.o", status=2)
     text = (
         "func.func @main(%x: tensor<2xcomplex<f64>>) -> tensor<2xcomplex<f64>> { return %x : tensor<2xcomplex<f64>> }"

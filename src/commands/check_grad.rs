@@ -44,6 +44,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.program.device()?.is_none(), usage("check-grad runs on this machine's CPU, not through a plugin"));
     ensure!(args.rtol.is_none_or(|rtol| rtol >= 0.0), usage("--rtol must not be negative"));
+    ensure!(!args.program.derivative.sparse, usage("check-grad compares dense blocks; leave --sparse out"));
     let mut options = args.program.options()?;
     let inputs = (!args.input.is_empty()).then(|| read_inputs(&args.input)).transpose()?;
     inputs.iter().for_each(|inputs| options.arguments.expect(inputs));
