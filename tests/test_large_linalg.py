@@ -58,7 +58,10 @@ def test_infinities_are_signalled():
 
 @pytest.mark.parametrize(("dtype", "n"), [(np.float64, 133), (np.complex64, 37)])
 def test_general_eigenproblems(dtype, n):
-    a, program = np.stack([random(dtype, n, n), np.roll(np.eye(n, dtype=dtype), 1, 0), np.tri(n, dtype=dtype)]), Program()
+    a, program = (
+        np.stack([random(dtype, n, n), np.roll(np.eye(n, dtype=dtype), 1, 0), np.tri(n, dtype=dtype)]),
+        Program(),
+    )
     is_complex, info = a.dtype.kind == "c", np.zeros(3, np.int32)
     values = [a[:, 0]] * (1 if is_complex else 2)
     call(program, "gees", [a], [a, a, *values, info, info], mode="V", sort="N")

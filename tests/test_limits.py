@@ -62,7 +62,9 @@ def derivative(order: int, loops: int) -> str:
     names = [*(f"@f{level}" for level in range(order)), "@main"]
     bodies = [f"{body}\nreturn {result}"]
     bodies += [f'%g = gradient.grad "auto" {name}(%x0) : ({S}) -> {S}\nreturn %g' for name in names[:-1]]
-    functions = [f"func.func {name}(%x0: {S}) -> {S} {{ {text} : {S} }}" for name, text in zip(names, bodies, strict=True)]
+    functions = [
+        f"func.func {name}(%x0: {S}) -> {S} {{ {text} : {S} }}" for name, text in zip(names, bodies, strict=True)
+    ]
     return "\n".join(functions).replace("func.func @f", "func.func private @f")
 
 

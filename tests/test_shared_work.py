@@ -18,7 +18,9 @@ def on_any_threads(program, *flags):
 def test_long_sorts():
     keys, program = RANDOM.integers(0, 5000, 140_001).astype(np.float32), Program()
     order = np.arange(len(keys), dtype=np.int32)
-    less = "%c = stablehlo.compare LT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>\nstablehlo.return %c : tensor<i1>"
+    less = (
+        "%c = stablehlo.compare LT, %a, %b : (tensor<f32>, tensor<f32>) -> tensor<i1>\nstablehlo.return %c : tensor<i1>"
+    )
     for operands, more in [([keys], ""), ([keys, order], ", %i: tensor<i32>, %j: tensor<i32>")]:
         region = f"^bb0(%a: tensor<f32>, %b: tensor<f32>{more}): {less}"
         program.call("stablehlo.sort", operands, operands, "dimension = 0 : i64", region)
@@ -40,7 +42,11 @@ def test_long_dots():
 
 @pytest.mark.parametrize(
     ("name", "combine", "dtype", "count", "width"),
-    [("add", np.add, np.int32, 70_001, 3), ("maximum", np.maximum, np.float32, 70_001, 3), ("add", np.add, np.float32, 700, 515)],
+    [
+        ("add", np.add, np.int32, 70_001, 3),
+        ("maximum", np.maximum, np.float32, 70_001, 3),
+        ("add", np.add, np.float32, 700, 515),
+    ],
 )
 def test_long_scatters(name, combine, dtype, count, width):
     table, updates = (RANDOM.normal(size=(rows, width), scale=99).astype(dtype) for rows in (50, count))

@@ -52,7 +52,7 @@ pub fn distribute<'a>(
     body: impl FnOnce(&Workspace<'a>, Number<'a>),
 ) {
     let limit =
-        tasks_worth(&f.target(), count.saturating_mul(cycles)).min(count).clamp(1, f.target().max_threads.max(1));
+        tasks_worth(f.target(), count.saturating_mul(cycles)).min(count).clamp(1, f.target().max_threads.max(1));
     let (outer, mut bytes) = (f.code(), 0);
     let memory = f.array(frame.workspace(&outer, Element::I8, 0));
     outer.distribute(frame.pool, count, limit, |b, task, first, end| {

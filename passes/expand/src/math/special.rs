@@ -33,6 +33,18 @@ fn evaluate(polynomial: &Polynomial, x: Term) -> Term {
     horner(x, x.by_precision(polynomial.single, polynomial.double))
 }
 
+/// The even and the odd terms apart, which halves the chain. The leading terms decide the error, and stay in order.
+fn evaluate_in_halves(polynomial: &Polynomial, x: Term) -> Term {
+    let (leading, rest) = x.by_precision(polynomial.single, polynomial.double).split_at(2);
+    let half = |first: usize| horner(x * x, &rest.iter().copied().skip(first).step_by(2).collect::<Vec<_>>());
+    leading.iter().rev().fold(half(1).fma(x, half(0)), |sum, &coefficient| sum.fma(x, coefficient))
+}
+
+fn balanced_product(factors: &[Term]) -> Term {
+    let (first, second) = factors.split_at(factors.len() / 2);
+    if first.is_empty() { second[0] } else { balanced_product(first) * balanced_product(second) }
+}
+
 /// The polynomial in `x` whose coefficients are `B(2k) / divisor(2k)`.
 fn bernoulli_series(x: Term, terms: usize, divisor: impl Fn(f64) -> f64) -> Term {
     let coefficients: Vec<f64> = (0..terms).map(|k| BERNOULLI[k] / divisor(2.0 * k as f64 + 2.0)).collect();
@@ -102,13 +114,11 @@ pub fn lgamma(x: Term) -> Term {
     // Move to 2 + z, where the zeros at 1 and 2 keep their relative accuracy.
     let nearest = y.round();
     let z = y - nearest;
-    let mut product = y.like(1.0);
-    for k in 1..start - 1 {
-        product = product.except(nearest.ge(f64::from(k + 2)), product * (y - f64::from(k)));
-    }
+    let factor = |k: u32| nearest.ge(f64::from(k + 2)).select(y - f64::from(k), 1.0);
+    let product = balanced_product(&(1..start - 1).map(factor).collect::<Vec<_>>());
     let product = product.except(nearest.eq(1.0) | is_large, y).except(nearest.eq(0.0), y.fma(y, y).abs());
     let logarithm = product.log();
-    let near = z * evaluate(&coefficients::LGAMMA, z) + logarithm.negate_if(nearest.lt(2.0));
+    let near = z * evaluate_in_halves(&coefficients::LGAMMA, z) + logarithm.negate_if(nearest.lt(2.0));
 
     let inverse = 1.0 / y;
     let series = inverse * bernoulli_series(inverse * inverse, x.by_precision(3, 8), |n| n * (n - 1.0));
