@@ -14,13 +14,20 @@ use crate::interface::{EntryPoint, Slot, printable};
 /// Arguments are chosen by number or by name.
 #[derive(Clone, Default)]
 pub struct Arguments {
-    pub shapes: Vec<(String, Vec<i64>)>,
+    pub shapes: Vec<(String, Vec<Size>)>,
+    pub max_size: Option<i64>,
     pub bindings: Vec<Binding>,
     /// The keys and dimensions of the arrays that will be passed.
     given: Option<Vec<(String, Vec<i64>)>>,
     pub lift_constants: bool,
     /// The C functions that custom calls may name.
     pub externs: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Size {
+    Fixed(i64),
+    Range(i64, i64),
 }
 
 #[derive(Clone)]
@@ -44,8 +51,12 @@ impl Arguments {
             module.set(keys::EXTERNS, self.externs.clone());
         }
         if !self.shapes.is_empty() {
-            module.set(keys::SHAPES, sized("argument", &self.shapes));
+            module.set(
+                keys::SHAPES,
+                self.shapes.iter().map(|(argument, sizes)| shape_request(argument, sizes)).collect(),
+            );
         }
+        self.max_size.into_iter().for_each(|most| module.set(keys::MAX_SIZE, most));
         if !self.bindings.is_empty() {
             module.set(keys::BINDINGS, self.bindings.iter().map(Binding::attr).collect());
         }
@@ -54,6 +65,18 @@ impl Arguments {
             module.set(keys::LIFTED, Vec::new());
         }
     }
+}
+
+fn shape_request(argument: &str, sizes: &[Size]) -> Attr {
+    let ends = |size: &Size| match *size {
+        Size::Fixed(size) => (size, size),
+        Size::Range(low, high) => (low, high),
+    };
+    let (least, most): (Vec<i64>, Vec<i64>) = sizes.iter().map(ends).unzip();
+    let least = sizes.iter().any(|size| matches!(size, Size::Range(..))).then(|| ("least", least.store()));
+    Attr::dictionary(
+        &[("argument", Attr::string(argument)), ("dims", most.store())].into_iter().chain(least).collect::<Vec<_>>(),
+    )
 }
 
 impl Binding {
@@ -141,22 +164,31 @@ impl EntryPoint {
             names::arrange(&names, &keys, &open).map_err(|problem| anyhow!(problem))?.into_iter().zip(given)
         {
             let slot = &self.inputs[at];
-            if slot.dims != array.dims || !array.dtype.holds(slot.element) {
+            if !self.takes(at, &array.dims) || !array.dtype.holds(slot.element) {
                 let name = slot.name.as_ref().map(|name| format!(" ({})", printable(name))).unwrap_or_default();
                 let key = if array.key.is_empty() || array.key.starts_with("arr_") {
                     String::new()
                 } else {
                     format!(", `{}`,", printable(&array.key))
                 };
-                bail!("input {at}{name} must be {}, but the array given{key} is {array}", slot.shape());
+                bail!(
+                    "input {at}{name} must be {}, but the array given{key} is {array}",
+                    crate::sizes::describe(slot, at, self.varying_inputs())
+                );
             }
             slots[at] = Some(array);
         }
-        slots.into_iter().collect::<Option<_>>().ok_or_else(|| anyhow!("the arrays given leave an input without one"))
+        self.with_sizes(
+            slots
+                .into_iter()
+                .collect::<Option<_>>()
+                .ok_or_else(|| anyhow!("the arrays given leave an input without one"))?,
+        )
     }
 
-    /// Removes the verdict of the checks from the results of a run, and fails if one of them did.
+    /// Removes the list of sizes and the verdict of the checks from the results of a run, and fails if one of them did.
     pub fn take_verdict(&self, results: &mut Vec<Array>) -> Result<()> {
+        results.truncate(self.outputs.len());
         let Some(verdict) = results.pop_if(|_| !self.checks.is_empty()) else { return Ok(()) };
         let (words, _) = verdict.data.as_chunks();
         Ok(self.checks.verdict(std::array::from_fn(|index| i64::from_le_bytes(words[index])))?)

@@ -1,5 +1,6 @@
 //! Reads the entry function's signature as callers will see it.
 
+use hloc_common::sizes::Signature;
 use std::sync::Arc;
 
 use hloc_common::names;
@@ -22,7 +23,8 @@ fn main_of(module: Op) -> Op {
 /// The inputs, outputs and declared aliases of a normalised module's `@main`.
 pub(crate) fn describe(module: Op, export: &Export) -> anyhow::Result<EntryPoint> {
     let main = main_of(module);
-    let (input_types, output_types) = main.signature();
+    let ((input_types, mut output_types), sizes) = (main.signature(), Signature::of(module));
+    output_types.truncate(sizes.as_ref().map_or(usize::MAX, |sizes| sizes.arrays));
     let (input_attrs, output_attrs) = (attribute_list(main, "arg_attrs"), attribute_list(main, "res_attrs"));
     let field = |attrs: &[Attr], index: usize, name| attrs.get(index).and_then(|attr| attr.get(name));
     let slot = |ty: Type, name: Option<&str>| match ty.shape().filter(|shape| shape.is_static()) {
@@ -35,7 +37,7 @@ pub(crate) fn describe(module: Op, export: &Export) -> anyhow::Result<EntryPoint
         )),
     };
     let chosen = module.take(keys::CHOSEN).unwrap_or_default();
-    let mut entry = EntryPoint { name: export.name.clone(), chosen, ..EntryPoint::default() };
+    let mut entry = EntryPoint { name: export.name.clone(), sizes, chosen, ..EntryPoint::default() };
     for (input, name) in main.argument_names().into_iter().enumerate() {
         entry.inputs.push(slot(input_types[input], name)?);
         let output = field(&input_attrs, input, ALIASING_OUTPUT).and_then(Attr::as_int);

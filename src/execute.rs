@@ -15,6 +15,9 @@ use crate::target::Machine;
 
 type Call = unsafe extern "C" fn(*const *const u8, *const *mut u8, *mut u8, *const c_void) -> i32;
 
+type SizedCall =
+    unsafe extern "C" fn(*const *const u8, *const u8, *const *mut u8, *mut u8, *mut u8, *const c_void) -> i32;
+
 /// The first entry point of an object, loaded. Any number of threads may call it at once.
 pub struct Executable {
     image: Image,
@@ -26,7 +29,8 @@ impl Executable {
     pub fn load(object: &[u8], interface: Interface) -> Result<Self> {
         interface.machine.ensure_runs_here()?;
         ensure!(!interface.entries.is_empty(), "the object has no entry point");
-        Ok(Self { image: Image::load(object, &[&format!("{}_call", interface.entries[0].name)])?, interface })
+        let (name, suffix) = (&interface.entries[0].name, if interface.entries[0].varies() { "_sized" } else { "" });
+        Ok(Self { image: Image::load(object, &[&format!("{name}_call{suffix}")])?, interface })
     }
 
     pub fn entry(&self) -> &EntryPoint {
@@ -36,26 +40,35 @@ impl Executable {
     /// Runs on new scratch, and returns new arrays.
     pub fn run(&self, inputs: &[Array], pool: Option<&Pool>) -> Result<Vec<Array>> {
         let entry = self.entry();
-        let sizes = inputs.iter().map(|input| input.data.len());
-        ensure!(sizes.eq(entry.inputs.iter().map(crate::interface::Slot::bytes)), "the arrays do not fit the inputs");
-        let mut outputs = entry.new_outputs()?;
+        let mut outputs = entry.outputs_for(inputs)?;
         let mut scratch = Buffer::zeroed(entry.scratch_bytes as usize)?;
         let sources: Vec<_> = inputs.iter().map(|input| input.data.as_ptr()).collect();
         let targets: Vec<_> = outputs.iter_mut().map(|output| output.data.as_mut_ptr()).collect();
         // SAFETY: every buffer has the size that the interface gives, and none overlaps another.
         check_status(unsafe { self.call(&sources, &targets, scratch.as_mut_ptr(), pool) })?;
-        Ok(outputs)
+        entry.trim(&mut outputs).map(|()| outputs)
     }
 
-    /// `NAME_call` itself.
+    /// `NAME_call` itself, or `NAME_call_sized` with its lists of sizes as the last input and output.
     ///
     /// # Safety
     /// The buffers must keep the rules of the C interface.
     pub unsafe fn call(&self, inputs: &[*const u8], outputs: &[*mut u8], scratch: *mut u8, pool: Option<&Pool>) -> i32 {
-        unsafe {
-            let call = transmute::<*const c_void, Call>(self.image.address(0));
-            call(inputs.as_ptr(), outputs.as_ptr(), scratch, pool.map_or(null(), |pool| pool.raw))
+        let (address, pool) = (self.image.address(0), pool.map_or(null(), |pool| pool.raw));
+        if self.entry().varies() {
+            let (given, found) = (inputs[self.entry().inputs.len()], outputs[self.entry().outputs.len()]);
+            return unsafe {
+                transmute::<*const c_void, SizedCall>(address)(
+                    inputs.as_ptr(),
+                    given,
+                    outputs.as_ptr(),
+                    found,
+                    scratch,
+                    pool,
+                )
+            };
         }
+        unsafe { transmute::<*const c_void, Call>(address)(inputs.as_ptr(), outputs.as_ptr(), scratch, pool) }
     }
 }
 

@@ -94,7 +94,8 @@ fn call_guarded(
     for (index, (source, input)) in sources.iter_mut().zip(inputs).enumerate() {
         source.bytes().copy_from_slice(&input.data);
         pointers.push(source.bytes().as_ptr());
-        match aliases.iter().find(|alias| alias.input == index) {
+        match aliases.iter().find(|alias| alias.input == index && expected[alias.output].data.len() == input.data.len())
+        {
             Some(alias) => {
                 targets[alias.output].bytes().copy_from_slice(&input.data);
                 outputs[alias.output] = targets[alias.output].bytes().as_mut_ptr();

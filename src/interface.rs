@@ -29,6 +29,9 @@ pub struct EntryPoint {
     pub outputs: Vec<Slot>,
     pub aliases: Vec<Alias>,
     pub scratch_bytes: u64,
+    /// The `?`s of the signature. The slots have their largest sizes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sizes: Option<hloc_common::sizes::Signature>,
     /// Whether the last input is the seed of `stablehlo.rng`.
     #[serde(default)]
     pub is_seeded: bool,

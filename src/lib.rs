@@ -23,6 +23,7 @@ mod options;
 pub mod pipeline;
 mod profile;
 mod quantization;
+mod sizes;
 mod source;
 mod sparse;
 mod stack;

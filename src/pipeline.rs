@@ -33,6 +33,8 @@ const fn stage(name: &'static str, passes: &'static [Pass], needs: Form, leaves:
 
 /// Not public: it only applies the flags of `compile` and `run`.
 pub const PREPARE: Stage = stage("prepare", hloc_normalize::PREPARE, Form::Input, Some(Form::Input));
+/// Not public either. It runs for sizes at run time, and wraps derivatives early so that their sizes are known too.
+pub const BOUND: Stage = stage("bound", &BOUND_PASSES, Form::Input, Some(Form::Input));
 pub const NORMALIZE: Stage = stage("normalize", hloc_normalize::NORMALIZE, Form::Input, Some(Form::Normal));
 pub const DIFFERENTIATE: Stage =
     stage("differentiate", hloc_differentiate::DIFFERENTIATE, Form::Normal, Some(Form::Differentiated));
@@ -42,7 +44,15 @@ pub const LOWER: Stage = stage("lower", hloc_codegen::LOWER, Form::Kernels, None
 /// Takes the place of the last three when another compiler generates the code.
 pub const EXPORT: Stage = stage("export", hloc_export::EXPORT, Form::Differentiated, None);
 
-pub const STAGES: [Stage; 7] = [PREPARE, NORMALIZE, DIFFERENTIATE, LEGALIZE, OPTIMIZE, LOWER, EXPORT];
+const BOUND_PASSES: [Pass; hloc_normalize::BEFORE_SHAPES + 2] = {
+    let mut passes = [hloc_normalize::BOUND_SIZES; hloc_normalize::BEFORE_SHAPES + 2];
+    let (shared, own) = passes.split_at_mut(hloc_normalize::BEFORE_SHAPES);
+    shared.copy_from_slice(hloc_normalize::NORMALIZE.split_at(shared.len()).0);
+    own[0] = hloc_differentiate::DIFFERENTIATE[0];
+    passes
+};
+
+pub const STAGES: [Stage; 8] = [PREPARE, BOUND, NORMALIZE, DIFFERENTIATE, LEGALIZE, OPTIMIZE, LOWER, EXPORT];
 
 /// Takes each export to a module of the `llvm` dialect.
 pub fn lower<'o>(source: Source, options: &'o Options) -> Result<Lowered<'o>> {
@@ -70,6 +80,9 @@ pub fn read(source: Source) -> Result<Op> {
 pub fn to_stablehlo(module: Op, export: &Export, options: &Options) -> Result<EntryPoint> {
     attach_requests(module, export, options);
     PREPARE.run(module, options)?;
+    if hloc_normalize::sizes::is_wanted(module) {
+        BOUND.run(module, options)?;
+    }
     NORMALIZE.run(module, options)?;
     DIFFERENTIATE.run(module, options)?;
     entry::describe(module, export)

@@ -122,6 +122,20 @@ keys! {
     SYMMETRIC "hloc.symmetric": bool, on [op::VALUE_AND_GRAD];
     /// The module goes to another compiler, so derivatives must stay StableHLO.
     PORTABLE "hloc.portable": (), on MODULE;
+    /// `--max-size`.
+    MAX_SIZE "hloc.max_size": i64, on MODULE;
+    /// The sizes at run time of `@main`, and what they must satisfy, as JSON.
+    SIGNATURE "hloc.signature": String, on MODULE;
+    /// On an argument: the least and the most size of each axis, from `--shape`.
+    RANGES "hloc.ranges": Vec<i64>, on ARGUMENT;
+    /// The numbers of the sizes that are a kernel's last operands.
+    SIZES "hloc.sizes": Vec<i64>, on [op::KERNEL];
+    /// How far each axis of a kernel's domain, or of the input of a reduction or a slice, is needed.
+    LIMITS "hloc.limits": Vec<Attr>, on [op::KERNEL, op::REDUCE, op::DYNAMIC_SLICE];
+    /// The select hides the dead part of a sized array.
+    MASK "hloc.mask": (), on [op::SELECT];
+    /// The op stays though nothing uses it, because attributes name it.
+    PINNED "hloc.pinned": (), on [op::SIZE];
     /// `--checkpoint`.
     CHECKPOINT "gradient.checkpoint": (), on MODULE;
     /// `--quantize`: the form that large constant weights are given.

@@ -217,6 +217,12 @@ table! {
     BRANCH "hloc.branch" Effect until Kernels, 1..=MANY => 0..=MANY;
     /// Makes the call return its `status`, unless an earlier one has failed. No loop makes another trip.
     FAIL "hloc.fail" Effect until Kernels, 0..=0 => 0..=0;
+    /// A size at run time within its `range`: its operand, or without one the input size of this `number`.
+    SIZE "hloc.size" Pure until Kernels, 0..=1 => 1..=1;
+    /// Takes an input, dense at the sizes that follow it, to the places that it has in its largest shape.
+    SPREAD "hloc.spread" Effect until Core, 1..=MANY => 1..=1;
+    /// The inverse of `hloc.spread`, for a result.
+    COMPACT "hloc.compact" Effect until Core, 1..=MANY => 1..=1;
     /// Hides a value from the sweep under way, and from no other.
     FREEZE "gradient.freeze" Pure until Normal, 1..=1 => 1..=1;
     /// The value of its first operand with the derivative of its second, for the sweep under way.

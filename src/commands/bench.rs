@@ -87,7 +87,8 @@ pub fn run(args: Args) -> Result<()> {
     let module = pipeline::read(source)?;
     let mut entry = pipeline::to_stablehlo(module, &options.exports[0], &options)?;
     let work = flops::count(module);
-    let inputs = if args.input.is_empty() { random_inputs(&entry.inputs)? } else { entry.accept(given)? };
+    let inputs =
+        if args.input.is_empty() { entry.with_sizes(random_inputs(&entry.inputs)?)? } else { entry.accept(given)? };
     pipeline::to_llvm_dialect(module, &mut entry, &options)?;
     let sites = if args.profile { profile::instrument(module) } else { Vec::new() };
     let artifact = Lowered::new(context, vec![(module, entry)], &options).to_artifact()?;
@@ -108,7 +109,7 @@ pub fn run(args: Args) -> Result<()> {
         min: times[0],
         median,
         p99: times[(times.len() * 99).div_ceil(100) - 1],
-        gflops: (!work.is_lower_bound).then_some(work.flops / median / 1e9),
+        gflops: (!work.is_lower_bound && !executable.entry().varies()).then_some(work.flops / median / 1e9),
         subnormals,
         profile: profile::collect(sites, times.len()),
     };
@@ -143,7 +144,7 @@ fn measure(
     seconds: f64,
     sites: &[Site],
 ) -> Result<Vec<f64>> {
-    let mut outputs = executable.entry().new_outputs()?;
+    let mut outputs = executable.entry().outputs_for(inputs)?;
     let mut scratch = Buffer::zeroed(executable.entry().scratch_bytes as usize)?;
     let sources: Vec<_> = inputs.iter().map(|input| input.data.as_ptr()).collect();
     let targets: Vec<_> = outputs.iter_mut().map(|output| output.data.as_mut_ptr()).collect();

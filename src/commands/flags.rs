@@ -1,5 +1,6 @@
 //! The flags of every command that compiles a module.
 
+use crate::arguments::Size;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -25,9 +26,12 @@ pub struct ProgramFlags {
     /// The function to compile [default: @main, or else the only public one]
     #[arg(long, value_name = "F")]
     pub entry: Option<String>,
-    /// Fixes the symbolic shape of argument I, as in `0=8x128`; `run` takes shapes from its inputs
+    /// Fixes the symbolic shape of argument I, as in `0=8x128`, or gives ranges, as in `0=1..8x128`; `run` takes shapes from its inputs
     #[arg(long, value_name = "I=DIMS", value_parser = parse_shape)]
-    shape: Vec<(String, Vec<i64>)>,
+    shape: Vec<(String, Vec<Size>)>,
+    /// Lets every other symbolic size, and every size that depends on data, be from 0 to N at run time
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..i64::from(i32::MAX)))]
+    max_size: Option<i64>,
     /// Makes argument I a constant; the arrays of an .npz or .safetensors go by their names, or else to I and the arguments after it
     #[arg(long, value_name = "I=F.npy", value_parser = parse_binding)]
     bind: Vec<(String, PathBuf)>,
@@ -105,6 +109,7 @@ impl ProgramFlags {
             || !self.bind.is_empty()
             || !self.shape.is_empty()
             || self.derivative.sparse
+            || self.max_size.is_some()
             || self.derivative.chosen().is_some()
     }
 
@@ -141,6 +146,7 @@ impl ProgramFlags {
         options.quantize.clone_from(&self.quantize);
         options.exports[0].function.clone_from(&self.entry);
         options.arguments.shapes.clone_from(&self.shape);
+        options.arguments.max_size = self.max_size;
         options.arguments.externs.clone_from(&self.allow_extern);
         for (argument, path) in &self.bind {
             let (argument, file) = (argument.clone(), path.display().to_string());
@@ -192,12 +198,19 @@ fn argument(text: &str) -> Option<String> {
     (is_name || text.parse::<usize>().is_ok()).then(|| text.to_owned())
 }
 
-fn parse_shape(text: &str) -> Result<(String, Vec<i64>)> {
-    let size = |size: &str| size.parse().ok().filter(|&size: &i64| size >= 0);
+fn parse_shape(text: &str) -> Result<(String, Vec<Size>)> {
+    let number = |text: &str| text.parse().ok().filter(|&size: &i64| size >= 0);
+    let size = |text: &str| match text.split_once("..") {
+        Some((low, high)) => {
+            let high = number(high).filter(|&high| high < i32::MAX.into())?;
+            Some(Size::Range(number(low).filter(|&low| low <= high)?, high))
+        }
+        None => number(text).map(Size::Fixed),
+    };
     let sizes =
         |dims: &str| if dims.is_empty() { Some(Vec::new()) } else { dims.split(['x', ',']).map(size).collect() };
     let shape = text.split_once('=').and_then(|(index, dims)| argument(index).zip(sizes(dims)));
-    shape.context("write an argument's number or name and all its sizes, as in 0=8x128")
+    shape.context("write an argument's number or name and all its sizes, as in 0=8x128 or 0=1..8x128")
 }
 
 fn parse_binding(text: &str) -> Result<(String, PathBuf)> {

@@ -189,8 +189,9 @@ fn print(slots: &[Slot], results: &[Array]) -> Result<()> {
     let _context = hloc_dialects::ir::Context::new();
     let mut out = BufWriter::new(std::io::stdout().lock());
     for (index, (slot, result)) in slots.iter().zip(results).enumerate() {
-        write!(out, "result {index}: {} = ", slot.shape())?;
-        arrays::print_values(&mut out, &slot.shape(), &result.data)?;
+        let shape = slot.shape().with_dims(&result.dims);
+        write!(out, "result {index}: {shape} = ")?;
+        arrays::print_values(&mut out, &shape, &result.data)?;
         writeln!(out)?;
         for (name, numbers) in slot.sparse.iter().flat_map(|pattern| pattern.parts()) {
             writeln!(out, "  {name} = {numbers:?}")?;

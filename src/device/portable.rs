@@ -45,6 +45,14 @@ impl Portable {
         module.set(keys::PORTABLE, ());
         hloc_export::precision::remember(module);
         let entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
+        anyhow::ensure!(
+            !entry.varies(),
+            "sizes at run time need a CPU target; fix each size with --shape, as in 0=8x128"
+        );
+        if let Some((main, sizes)) = module.function("main").zip(entry.sizes.as_ref()) {
+            main.body().terminator().set_operands(&main.body().returned()[..sizes.arrays]);
+            main.update_signature();
+        }
         crate::entry::attach_aliases(module, &entry)?;
         pipeline::EXPORT.run(module, options)?;
 

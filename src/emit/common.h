@@ -25,6 +25,13 @@ void hloc_pool_free(hloc_pool *pool);
 #define HLOC_PYTHON_CALLBACK 2 /* a branch that calls Python was taken, as for an Equinox error; no output is valid */
 #endif
 
+#ifndef HLOC_SIZE_OUT_OF_RANGE
+/* With these, nothing was written. */
+#define HLOC_SIZE_OUT_OF_RANGE 3     /* a size, given or computed, is outside its range or too small for an op */
+#define HLOC_SIZE_MISMATCH 4         /* sizes that must be equal are not */
+#define HLOC_SHAPE_ASSERTION_FAILED 5
+#endif
+
 #ifndef HLOC_BAD_WEIGHTS
 #define HLOC_BAD_WEIGHTS 6 /* the last input is not this object's file of weights; nothing was written */
 #endif

@@ -60,13 +60,20 @@ fn write_entry(out: &mut String, entry: &EntryPoint, max_threads: u32) -> Result
     writeln!(out, "#define {upper}_MAX_THREADS {max_threads}")?;
     writeln!(out, "#define {upper}_INPUT_COUNT {}", inputs.len())?;
     writeln!(out, "#define {upper}_OUTPUT_COUNT {}", outputs.len())?;
-    for (role, slots, names) in [("INPUT", &entry.inputs, &inputs), ("OUTPUT", &entry.outputs, &outputs)] {
+    let sides = [
+        ("INPUT", &entry.inputs, &inputs, entry.varying_inputs()),
+        ("OUTPUT", &entry.outputs, &outputs, entry.varying_outputs()),
+    ];
+    for (role, slots, names, varying) in sides {
         for (index, (slot, parameter)) in slots.iter().zip(names).enumerate() {
             let prefix = format!("{upper}_{role}{index}");
-            writeln!(out, "\n/* {parameter}: {} */", slot.shape())?;
+            writeln!(out, "\n/* {parameter}: {} */", crate::sizes::describe(slot, index, varying))?;
             writeln!(out, "#define {prefix}_RANK {}", slot.dims.len())?;
             for (axis, size) in slot.dims.iter().enumerate() {
                 writeln!(out, "#define {prefix}_DIM{axis} {size}")?;
+            }
+            for it in varying.iter().filter(|it| it.array == index) {
+                writeln!(out, "#define {prefix}_MIN_DIM{} {}", it.axis, it.low)?;
             }
             writeln!(out, "#define {prefix}_ELEMENTS {}", slot.shape().count())?;
             writeln!(out, "#define {prefix}_BYTES {}", slot.bytes())?;
@@ -89,22 +96,56 @@ fn write_entry(out: &mut String, entry: &EntryPoint, max_threads: u32) -> Result
         writeln!(out, "   {} and {} may be the same pointer.", inputs[alias.input], outputs[alias.output])?;
     }
     writeln!(out, "   `scratch` holds {upper}_SCRATCH_BYTES, aligned to HLOC_SCRATCH_ALIGNMENT. */")?;
-    writeln!(
-        out,
-        "int32_t {name}_call(const void *const *inputs, void *const *outputs, void *scratch, hloc_pool *pool);\n"
-    )?;
+    if !entry.varies() {
+        writeln!(
+            out,
+            "int32_t {name}_call(const void *const *inputs, void *const *outputs, void *scratch, hloc_pool *pool);\n"
+        )?;
+    }
+    if entry.sizes.is_some() {
+        write_sized(out, entry)?;
+    }
 
-    writeln!(out, "/* {name}_call with a typed parameter for each array. */\nstatic inline int32_t {name}_run(")?;
+    writeln!(out, "/* The call, with a typed parameter for each array. */\nstatic inline int32_t {name}_run(")?;
     for (qualifier, slots, names) in [("const ", &entry.inputs, &inputs), ("", &entry.outputs, &outputs)] {
         for (slot, parameter) in slots.iter().zip(names) {
             writeln!(out, "    {qualifier}{} *{parameter},", c_type(slot.element))?;
         }
     }
+    let sizes: Vec<String> =
+        entry.varying_inputs().iter().map(|it| format!("size{}_of_{}", it.axis, inputs[it.array])).collect();
+    if entry.varies() {
+        sizes.iter().try_for_each(|size| writeln!(out, "    int64_t {size},"))?;
+        writeln!(out, "    int64_t *output_dims,")?;
+    }
     writeln!(out, "    void *scratch, hloc_pool *pool) {{")?;
     // C has no empty arrays.
     let list = |names: &[String]| if names.is_empty() { "NULL".to_owned() } else { names.join(", ") };
     writeln!(out, "  const void *inputs[] = {{{}}};\n  void *outputs[] = {{{}}};", list(&inputs), list(&outputs))?;
-    writeln!(out, "  return {name}_call(inputs, outputs, scratch, pool);\n}}\n")
+    if !entry.varies() {
+        return writeln!(out, "  return {name}_call(inputs, outputs, scratch, pool);\n}}\n");
+    }
+    writeln!(
+        out,
+        "  const int64_t input_dims[] = {{{}}};",
+        if sizes.is_empty() { "0".to_owned() } else { sizes.join(", ") }
+    )?;
+    writeln!(out, "  return {name}_call_sized(inputs, input_dims, outputs, output_dims, scratch, pool);\n}}\n")
+}
+
+fn write_sized(out: &mut String, entry: &EntryPoint) -> Result {
+    let (name, upper) = (&entry.name, entry.name.to_ascii_uppercase());
+    writeln!(
+        out,
+        "int32_t {name}_call_sized(const void *const *inputs, const int64_t *input_dims, void *const *outputs,"
+    )?;
+    writeln!(out, "    int64_t *output_dims, void *scratch, hloc_pool *pool);\n")?;
+    writeln!(out, "/* The lists have a number for each size with a MIN_DIM, in order; `output_dims` may be null.")?;
+    writeln!(out, "   Arrays are dense at those sizes. DIM, ELEMENTS and BYTES are the largest. */")?;
+    writeln!(out, "#define {upper}_INPUT_DIM_COUNT {}", entry.varying_inputs().len())?;
+    writeln!(out, "#define {upper}_OUTPUT_DIM_COUNT {}\n", entry.varying_outputs().len())?;
+    writeln!(out, "/* The room that the results need: their sizes, or the bound of one that depends on data. */")?;
+    writeln!(out, "int32_t {name}_output_dims(const int64_t *input_dims, int64_t *output_dims);\n")
 }
 
 pub(super) fn parameter_names(prefix: &str, slots: &[Slot]) -> Vec<String> {

@@ -69,7 +69,8 @@ pub fn run(runner: &[String], artifact: &Artifact, inputs: &[Array]) -> Result<V
     command.args(&runner[1..]).args(link(artifact, workspace.path())?);
     let child = tools::die_with_parent(&mut command).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
     let mut child = child.with_context(|| format!("cannot start the runner `{}`", runner[0]))?;
-    let outcome = converse(&mut child, machine, entry, inputs);
+    let outcome =
+        converse(&mut child, machine, entry, inputs).and_then(|mut outputs| entry.trim(&mut outputs).map(|()| outputs));
     let status = child.wait()?;
     match outcome {
         Err(error) if error.is::<std::io::Error>() => {
@@ -113,8 +114,16 @@ fn harness_object(artifact: &Artifact) -> Result<Vec<u8>> {
     for (name, &number) in ["call.read", "call.write", "call.mmap", "call.exit"].into_iter().zip(system_calls) {
         module.define_integer(name, number);
     }
-    for suffix in ["call", "supported"] {
-        module.redirect(&format!("model_{suffix}"), &format!("{}_{suffix}", artifact.interface.entries[0].name));
+    let entry = &artifact.interface.entries[0];
+    if entry.varies() {
+        let adapter = context.parse(include_str!("sized.ll"))?;
+        adapter.set_target(&backend.target);
+        adapter.define_integer("input_count", entry.inputs.len() as u64);
+        adapter.define_integer("output_count", entry.outputs.len() as u64);
+        module.link(adapter)?;
+    }
+    for suffix in [if entry.varies() { "call_sized" } else { "call" }, "supported"] {
+        module.redirect(&format!("model_{suffix}"), &format!("{}_{suffix}", entry.name));
     }
     let needed = if machine.arch == Arch::Wasm32 { Vec::new() } else { undefined_symbols(&artifact.object)? };
     for (index, name) in libm_names().enumerate().filter(|(_, name)| needed.contains(name)) {
@@ -130,7 +139,7 @@ fn harness_object(artifact: &Artifact) -> Result<Vec<u8>> {
 
 fn converse(child: &mut Child, machine: &Machine, entry: &EntryPoint, inputs: &[Array]) -> Result<Vec<Array>> {
     let (mut to, mut from) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-    let mut outputs = entry.new_outputs()?;
+    let mut outputs = entry.outputs_for(inputs)?;
     let padded = |length: usize| length.next_multiple_of(64);
     let count = inputs.len() + outputs.len();
     let mut offsets = vec![padded(8 * count)];

@@ -1,5 +1,7 @@
 //! The code that goes into users' programs beside a model. It is kept as LLVM IR, so every target gets it.
 
+mod sized;
+
 use anyhow::{Result, ensure};
 
 use crate::interface::EntryPoint;
@@ -14,19 +16,29 @@ pub(crate) fn add_c_interface<'c>(
     module: &Module<'c>,
     entry: &EntryPoint,
 ) -> Result<()> {
-    let names = ["call", "scratch_bytes", "supported", "program"].map(|suffix| format!("{}_{suffix}", entry.name));
+    let names = ["call", "scratch_bytes", "supported", "program", "call_sized", "output_dims"]
+        .map(|suffix| format!("{}_{suffix}", entry.name));
     for name in &names {
         ensure!(module.symbol(name).is_none(), "the module already uses the name `{name}`; choose another --name");
     }
-    let [call, scratch_bytes, test, program] = &names;
+    let [call, scratch_bytes, test, program, call_sized, output_dims] = &names;
     module.redirect("hloc_entry", program);
     module.define_getter(scratch_bytes, backend.machine.pointer_bits(), entry.scratch_bytes);
     module.set_target(&backend.target);
 
-    let wrapper = context.parse(include_str!("call.ll"))?;
+    let sized = entry.sizes.as_ref().map(|signature| sized::text(entry, signature)).unwrap_or_default();
+    let wrapper = context.parse(&[include_str!("call.ll"), &sized].concat())?;
     wrapper.define_integer("scratch_bytes", entry.scratch_bytes);
     wrapper.redirect("hloc_entry", program);
-    wrapper.redirect("hloc_call", call);
+    if entry.sizes.is_some() {
+        wrapper.redirect("hloc_call_sized", call_sized);
+        wrapper.redirect("hloc_output_dims", output_dims);
+    }
+    if !entry.varies() {
+        wrapper.redirect(if entry.sizes.is_some() { "hloc_call_fixed" } else { "hloc_call" }, call);
+    }
+    let helpers = ["hloc_call", "hloc_call_fixed"].into_iter().filter(|name| name != call);
+    helpers.filter_map(|name| wrapper.symbol(name)).for_each(|helper| helper.set_linkage(Linkage::Internal));
     for addition in [wrapper, supported(context, backend.machine, test)?] {
         addition.set_target(&backend.target);
         module.link(addition)?;

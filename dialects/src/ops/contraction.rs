@@ -15,6 +15,7 @@
 //!
 //! With the `addend` attribute, the third operand is added to the sum first and has no block argument.
 
+use super::Extent;
 use crate::ir::{Attr, Op};
 pub use crate::op::{CONTRACT, PACK, TRANSFORM};
 
@@ -27,18 +28,27 @@ pub struct Axis {
     pub size: i64,
     /// In elements, one for each buffer.
     pub strides: Vec<i64>,
+    /// How far it runs at run time: at least so far if it is kept, and exactly if it is summed.
+    pub limit: Option<Extent>,
 }
 
 impl Axis {
+    pub fn new(size: i64, strides: Vec<i64>) -> Self {
+        Self { size, strides, limit: None }
+    }
+
     /// The outer and the inner axis that together walk this one. `inner` divides the size.
     pub fn split(&self, inner: i64) -> (Axis, Axis) {
-        let outer = Axis { size: self.size / inner, strides: self.strides.iter().map(|s| s * inner).collect() };
-        (outer, Axis { size: inner, strides: self.strides.clone() })
+        let outer = Axis::new(self.size / inner, self.strides.iter().map(|s| s * inner).collect());
+        (
+            Axis { limit: self.limit.as_ref().map(|limit| limit.divided(inner)), ..outer },
+            Axis::new(inner, self.strides.clone()),
+        )
     }
 
     /// Whether, in `buffer`, this axis picks up exactly where `inner` ends.
     pub fn continues(&self, inner: &Axis, buffer: usize) -> bool {
-        self.strides[buffer] == inner.size * inner.strides[buffer]
+        inner.limit.is_none() && self.strides[buffer] == inner.size * inner.strides[buffer]
     }
 }
 
@@ -59,7 +69,8 @@ pub fn merge(axes: &[Axis], buffers: impl Iterator<Item = usize> + Clone) -> Vec
     for axis in axes.iter().filter(|axis| axis.size != 1) {
         match merged.last_mut() {
             Some(outer) if buffers.clone().all(|buffer| outer.continues(axis, buffer)) => {
-                *outer = Axis { size: outer.size * axis.size, strides: axis.strides.clone() };
+                let limit = outer.limit.as_ref().map(|limit| limit.stepped(axis.size, 0));
+                *outer = Axis { size: outer.size * axis.size, strides: axis.strides.clone(), limit };
             }
             _ => merged.push(axis.clone()),
         }
@@ -82,9 +93,11 @@ impl Contraction {
         let strides: Vec<Vec<i64>> =
             op.attr("strides")?.as_array()?.into_iter().map(Attr::as_ints).collect::<Option<_>>()?;
         let axis = |(index, &size): (usize, &i64)| {
-            Some(Axis { size, strides: strides.iter().map(|row| row.get(index).copied()).collect::<Option<_>>()? })
+            Some(Axis::new(size, strides.iter().map(|row| row.get(index).copied()).collect::<Option<_>>()?))
         };
         let mut axes: Vec<Axis> = sizes.iter().enumerate().map(axis).collect::<Option<_>>()?;
+        let limits = op.attr("limits").and_then(Attr::as_array).unwrap_or_default();
+        axes.iter_mut().zip(limits).for_each(|(axis, limit)| axis.limit = Extent::from_attr(limit));
         let depth = axes.split_off(axes.len().checked_sub(op.attr("depth")?.as_int()? as usize)?);
         Some(Self { axes, depth, offsets: op.attr("offsets")?.as_ints()? })
     }
@@ -92,12 +105,15 @@ impl Contraction {
     pub fn attrs(&self) -> Vec<(&'static str, Attr)> {
         let list = |field: &dyn Fn(&Axis) -> i64| Attr::ints(&self.all_axes().map(field).collect::<Vec<_>>());
         let strides: Vec<Attr> = (0..self.offsets.len()).map(|buffer| list(&|axis| axis.strides[buffer])).collect();
-        vec![
+        let limits: Vec<Attr> = self.all_axes().map(|axis| Extent::attr(axis.limit.as_ref())).collect();
+        let mut attrs = vec![
             ("sizes", list(&|axis| axis.size)),
             ("depth", Attr::int(self.depth.len() as i64)),
             ("strides", Attr::array(&strides)),
             ("offsets", Attr::ints(&self.offsets)),
-        ]
+        ];
+        attrs.extend(self.all_axes().any(|axis| axis.limit.is_some()).then(|| ("limits", Attr::array(&limits))));
+        attrs
     }
 
     pub fn all_axes(&self) -> impl Iterator<Item = &Axis> {
@@ -112,7 +128,7 @@ impl Contraction {
     pub fn select(&self, buffers: &[usize]) -> Self {
         let pick = |values: &[i64]| buffers.iter().map(|&buffer| values[buffer]).collect();
         let each =
-            |axes: &[Axis]| axes.iter().map(|axis| Axis { size: axis.size, strides: pick(&axis.strides) }).collect();
+            |axes: &[Axis]| axes.iter().map(|axis| Axis { strides: pick(&axis.strides), ..axis.clone() }).collect();
         Self { axes: each(&self.axes), depth: each(&self.depth), offsets: pick(&self.offsets) }
     }
 }

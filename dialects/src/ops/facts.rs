@@ -22,6 +22,7 @@ impl Op {
     /// Whether it does more than compute its results, apart from its regions. Calls and unknown ops may.
     pub fn has_own_effect(self) -> bool {
         match self.name() {
+            op::SIZE => self.has(keys::PINNED),
             op::CUSTOM_CALL => self.flag("has_side_effect"),
             name => op::class(name).is_none_or(Class::is_effect),
         }

@@ -1,6 +1,6 @@
 // RUN: hloc opt %s --split-input-file --verify-diagnostics --fix-shapes
 
-// expected-error @+1 {{argument 1 has the symbolic shape tensor<?x4xf32>; fix it with --shape 1=DIMS}}
+// expected-error @+1 {{argument 1 has the symbolic shape tensor<?x4xf32>; fix it with --shape 1=8x4}}
 func.func @main(%x: tensor<f32>, %y: tensor<?x4xf32>) {
   return
 }
@@ -8,7 +8,7 @@ func.func @main(%x: tensor<f32>, %y: tensor<?x4xf32>) {
 // -----
 
 func.func @main(%size: tensor<1xi32>) -> tensor<?xf32> {
-  // expected-error @+1 {{stablehlo.dynamic_iota has a shape that depends on data}}
+  // expected-error @+1 {{stablehlo.dynamic_iota has a size that depends on data, and no bound}}
   %0 = stablehlo.dynamic_iota %size, dim = 0 : (tensor<1xi32>) -> tensor<?xf32>
   return %0 : tensor<?xf32>
 }
@@ -16,7 +16,7 @@ func.func @main(%size: tensor<1xi32>) -> tensor<?xf32> {
 // -----
 
 func.func @main(%x: tensor<4xf32>, %size: tensor<i32>) -> tensor<?xf32, #stablehlo.bounds<4>> {
-  // expected-error @+1 {{stablehlo.set_dimension_size has a shape that depends on data}}
+  // expected-error @+1 {{stablehlo.set_dimension_size has a size that depends on data, and no bound}}
   %0 = stablehlo.set_dimension_size %x, %size, dim = 0 : (tensor<4xf32>, tensor<i32>) -> tensor<?xf32, #stablehlo.bounds<4>>
   return %0 : tensor<?xf32, #stablehlo.bounds<4>>
 }

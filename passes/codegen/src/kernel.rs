@@ -28,6 +28,7 @@ const FAMILIES: &[(&str, Emitter)] = &[
     ("extern", crate::externs::emit),
     ("fft", crate::fourier::emit),
     ("linalg", crate::factorizations::emit),
+    ("layout", crate::sizes::emit_layout),
     ("loop", crate::loops::emit),
     ("narrow", crate::narrow::emit),
     ("scan", crate::scan::emit),

@@ -15,6 +15,7 @@ mod loops;
 mod memory;
 mod narrow;
 mod scan;
+mod sizes;
 mod sort;
 mod stages;
 mod subnormals;

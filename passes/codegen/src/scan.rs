@@ -1,5 +1,7 @@
 //! The `scan` family: a running sum, product, maximum or the like along one axis.
 
+use crate::builder::Arg;
+use crate::sizes::{Sizes, limits_of};
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Value};
 use hloc_dialects::ops::BinaryOp;
@@ -16,6 +18,8 @@ struct Scan {
     combiner: BinaryOp,
     init: u64,
     length: i64,
+    /// How many positions must be computed.
+    needed: Value,
     backward: bool,
     from: Pointer,
     to: Pointer,
@@ -33,21 +37,35 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     if frame.operand(op.operand(0)).is_some() {
         frame.may_reuse(0, op.operand(0).index());
     }
-    b.distribute(frame.pool, outer, outer.min(b.target().tasks_for(shape.count() * 3 / 4)), |b, _, first, last| {
-        b.for_range(first, last, 1, |b, slab| {
-            let start = b.mul(slab, length * inner);
-            let scan = Scan {
-                combiner,
-                init: op.operand(1).literal().expect("a constant").bits(0),
-                length,
-                backward: kernel.flag("backward"),
-                from: b.offset(from, start),
-                to: b.offset(to, start),
-                total: if is_long_sum { Element::F64 } else { shape.element },
-            };
-            if inner == 1 { scan.along_row(b) } else { scan.across_rows(b, inner) }
-        });
-    });
+    let (sizes, limits) = (Sizes::load(b, kernel, &frame.operands), limits_of(kernel));
+    let leading = limits
+        .first()
+        .cloned()
+        .flatten()
+        .filter(|_| axis > 0)
+        .map(|limit| limit.stepped(outer / shape.dims[0].max(1), 0));
+    let needed = sizes.count(b, limits.get(axis).and_then(Option::as_ref).filter(|_| !kernel.flag("backward")), length);
+    b.distribute(
+        frame.pool,
+        sizes.count(b, leading.as_ref(), outer),
+        outer.min(b.target().tasks_for(shape.count() * 3 / 4)),
+        |b, _, first, last| {
+            b.for_range(first, last, 1, |b, slab| {
+                let start = b.mul(slab, length * inner);
+                let scan = Scan {
+                    combiner,
+                    init: op.operand(1).literal().expect("a constant").bits(0),
+                    length,
+                    needed,
+                    backward: kernel.flag("backward"),
+                    from: b.offset(from, start),
+                    to: b.offset(to, start),
+                    total: if is_long_sum { Element::F64 } else { shape.element },
+                };
+                if inner == 1 { scan.along_row(b) } else { scan.across_rows(b, inner) }
+            });
+        },
+    );
     Ok(())
 }
 
@@ -58,6 +76,10 @@ impl Scan {
 
     fn start(&self, b: &Code, lanes: i64) -> Value {
         Self::convert(b, b.bits(self.init, self.to.element, lanes), self.to.element, self.total)
+    }
+
+    fn until(&self, b: &Code, most: i64) -> Value {
+        self.needed.known().map_or_else(|| b.min(self.needed, most), |needed| b.index(needed.min(most)))
     }
 
     /// Where the `count` elements that come after the first `done` begin in memory.
@@ -85,7 +107,7 @@ impl Scan {
             combine(b, self.combiner, self.total, total, b.extract(x, if self.backward { 0 } else { lanes - 1 }))
         };
         let whole = self.length / widest * widest;
-        let total = b.fold_range((0, whole, widest), &[self.start(b, 1)], |b, done, total| {
+        let total = b.fold_range((0, self.until(b, whole), widest), &[self.start(b, 1)], |b, done, total| {
             vec![step(b, done, widest, total[0])]
         });
         if whole < self.length {
@@ -97,7 +119,7 @@ impl Scan {
         let element = self.to.element;
         if self.total != element {
             return in_vectors(b, element, width, |b, column, lanes| {
-                b.fold_range((0, self.length, 1), &[self.start(b, lanes)], |b, done, total| {
+                b.fold_range((0, self.needed, 1), &[self.start(b, lanes)], |b, done, total| {
                     let at = b.add(b.mul(self.position(b, done, 1), width), column);
                     let total = b.add(total[0], Self::convert(b, b.load(self.from, at, lanes), element, self.total));
                     b.store(self.to, at, Self::convert(b, total, self.total, element));
@@ -118,6 +140,6 @@ impl Scan {
         };
         row(b, b.index(0), &|b, _, lanes| self.start(b, lanes));
         let back = if self.backward { width } else { -width };
-        b.for_range(1, self.length, 1, |b, done| row(b, done, &|b, at, lanes| b.load(self.to, b.add(at, back), lanes)));
+        b.for_range(1, self.needed, 1, |b, done| row(b, done, &|b, at, lanes| b.load(self.to, b.add(at, back), lanes)));
     }
 }

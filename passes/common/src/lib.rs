@@ -13,5 +13,6 @@ pub mod names;
 pub mod ranges;
 pub mod regions;
 pub mod rewrite;
+pub mod sizes;
 pub mod split;
 pub mod updates;

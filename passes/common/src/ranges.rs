@@ -1,6 +1,6 @@
 //! What is known of an integer scalar at compile time: its range, and whether it steps evenly with a loop's counter.
 
-use hloc_dialects::ir::{Element, Value};
+use hloc_dialects::ir::{Block, Element, Op, Value};
 use hloc_dialects::ops::{BinaryOp, Direction, Kind, UnaryOp};
 use hloc_dialects::{keys, op};
 
@@ -23,6 +23,15 @@ impl Range {
         range(value, DEPTH)
     }
 
+    pub fn point(number: i128) -> Self {
+        Self { low: number, high: number }
+    }
+
+    pub fn times(self, other: Self) -> Self {
+        let ends = [self.low, self.high].into_iter().flat_map(|x| [other.low, other.high].map(|y| x.saturating_mul(y)));
+        Self { low: ends.clone().fold(i128::MAX, i128::min), high: ends.fold(i128::MIN, i128::max) }
+    }
+
     pub fn exact(self) -> Option<i128> {
         (self.low == self.high).then_some(self.low)
     }
@@ -32,6 +41,47 @@ impl Range {
     }
 }
 
+/// A value that a kernel takes or returns, where it is really made.
+pub fn through_kernels(value: Value) -> Value {
+    let source = |value: &Value| match value.defining_op() {
+        Some(op) => (op.name() == op::KERNEL).then(|| op.body().terminator().operand(value.index())),
+        None => value.block()?.parent_op().filter(|op| op.name() == op::KERNEL).map(|op| op.operand(value.index())),
+    };
+    std::iter::successors(Some(value), source).last().unwrap_or(value)
+}
+
+/// A carry that counts from 0 up to a size at run time. It is at most `limit + past`.
+pub struct Counter {
+    pub limit: Value,
+    pub past: i64,
+}
+
+/// For a carry in a loop's body, or its last value.
+pub fn counter_of(value: Value) -> Option<Counter> {
+    let op = value.defining_op().or_else(|| value.block()?.parent_op()).filter(|op| op.name() == op::WHILE)?;
+    let (index, source) = (value.index(), |op: Op, at: usize| through_kernels(op.operand(at)));
+    let test = source(op.body().terminator(), 0).defining_op()?;
+    let next = source(op.loop_body().terminator(), index).made_by(op::ADD)?;
+    let counts = matches!(test.kind(), Kind::Compare { direction: Direction::Lt, .. })
+        && value.block() != Some(op.body())
+        && (source(test, 0), source(next, 0)) == (op.body().argument(index), op.loop_body().argument(index))
+        && [source(op, index), source(next, 1)].map(Value::splat_int) == [Some(0), Some(1)];
+    let limit =
+        counts.then(|| source(test, 1)).filter(|limit| limit.splat().is_none() && !depends_on_carries(*limit, op))?;
+    (range(limit, DEPTH / 2).low >= 0).then(|| Counter { limit, past: -i64::from(value.defining_op().is_none()) })
+}
+
+/// A search that runs too deep counts as yes.
+fn depends_on_carries(value: Value, op: Op) -> bool {
+    fn search(value: Value, op: Op, depth: usize) -> bool {
+        let value = through_kernels(value);
+        let inputs = || value.defining_op().filter(|_| depth > 0).map(Op::inputs);
+        value.is_inside(op)
+            && inputs().is_none_or(|inputs| inputs.into_iter().any(|input| search(input, op, depth - 1)))
+    }
+    search(value, op, DEPTH / 2)
+}
+
 fn range(value: Value, depth: usize) -> Range {
     let whole = Range::of_type(value.element());
     // A result that might wrap around could be anything.
@@ -39,15 +89,23 @@ fn range(value: Value, depth: usize) -> Range {
 }
 
 fn unwrapped(value: Value, depth: usize) -> Option<Range> {
+    let (value, depth) = (through_kernels(value), depth.checked_sub(1));
     if let Some(number) = value.splat_int() {
-        return Some(Range { low: number.into(), high: number.into() });
+        return Some(Range::point(number.into()));
     }
-    let Some(op) = value.defining_op() else {
-        let owner = value.block()?.parent_op().filter(|owner| value.index() == 0 && owner.name() == op::WHILE)?;
-        let is_condition = value.block() == Some(owner.body());
-        return Some(Range { low: 0, high: i128::from(owner.get(keys::BOUND)?) - i128::from(!is_condition) });
-    };
-    let depth = depth.checked_sub(1)?;
+    let owner =
+        value.block().and_then(Block::parent_op).filter(|_| value.defining_op().is_none() && value.index() == 0);
+    if let Some((owner, bound)) = owner.and_then(|owner| Some((owner, owner.get(keys::BOUND)?))) {
+        return Some(Range { low: 0, high: i128::from(bound) - i128::from(value.block() != Some(owner.body())) });
+    }
+    let depth = depth?;
+    if let Some(Counter { limit, past }) = counter_of(value) {
+        return Some(Range { low: 0, high: range(limit, depth).high + i128::from(past) });
+    }
+    let op = value.defining_op()?;
+    if let (op::SIZE, Some(&[low, high])) = (op.name(), op.ints_attr("range").as_deref()) {
+        return Some(Range { low: low.into(), high: high.into() });
+    }
     if !op.operands().last()?.element().is_integer() {
         return None;
     }
@@ -64,11 +122,10 @@ fn unwrapped(value: Value, depth: usize) -> Option<Range> {
         Kind::Binary(BinaryOp::Sub) => pair(|x, y| x.low - y.high, |x, y| x.high - y.low),
         Kind::Binary(BinaryOp::Min) => pair(|x, y| x.low.min(y.low), |x, y| x.high.min(y.high)),
         Kind::Binary(BinaryOp::Max) => pair(|x, y| x.low.max(y.low), |x, y| x.high.max(y.high)),
-        Kind::Binary(BinaryOp::Mul) => {
-            let (x, y) = (of(0), of(1));
-            let products =
-                [(x.low, y.low), (x.low, y.high), (x.high, y.low), (x.high, y.high)].map(|(x, y)| x.saturating_mul(y));
-            Some(Range { low: *products.iter().min()?, high: *products.iter().max()? })
+        Kind::Binary(BinaryOp::Mul) => Some(of(0).times(of(1))),
+        Kind::Binary(BinaryOp::Div) => {
+            let (x, by) = (of(0), of(1).exact().filter(|&by| by > 0)?);
+            Some(Range { low: x.low / by, high: x.high / by })
         }
         Kind::Clamp => {
             let [low, x, high] = [0, 1, 2].map(of);
@@ -85,9 +142,10 @@ fn unwrapped(value: Value, depth: usize) -> Option<Range> {
 }
 
 /// The answer of `x < y`, the test with which frontends wrap negative indices, if it is always the same.
-fn decided(condition: Value, depth: usize) -> Option<bool> {
-    let op =
-        condition.defining_op().filter(|op| matches!(op.kind(), Kind::Compare { direction: Direction::Lt, .. }))?;
+pub fn decided(condition: Value, depth: usize) -> Option<bool> {
+    let op = through_kernels(condition)
+        .defining_op()
+        .filter(|op| matches!(op.kind(), Kind::Compare { direction: Direction::Lt, .. }))?;
     let [x, y] =
         [0, 1].map(|index| Some(op.operand(index)).filter(|x| x.element().is_integer()).map(|x| range(x, depth)));
     let (x, y) = (x?, y?);

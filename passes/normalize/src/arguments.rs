@@ -39,10 +39,39 @@ fn chosen(main: Op, request: Attr) -> Result<Vec<usize>> {
 }
 
 pub fn shape_arguments(module: Op) -> Result<()> {
-    for request in module.take(keys::SHAPES).unwrap_or_default() {
+    let requests = module.take(keys::SHAPES).unwrap_or_default();
+    let is_sized = module.has(keys::MAX_SIZE) || requests.iter().any(|request| request.get("least").is_some());
+    for request in requests {
         let dims: Vec<i64> = field(request, "dims").unwrap_or_default();
-        chosen(entry(module)?, request)?.into_iter().try_for_each(|index| fix_shape(module, index, &dims))?;
+        let least = field(request, "least").unwrap_or_else(|| dims.clone());
+        let apply =
+            |index| if is_sized { set_ranges(module, index, &least, &dims) } else { fix_shape(module, index, &dims) };
+        chosen(entry(module)?, request)?.into_iter().try_for_each(apply)?;
     }
+    Ok(())
+}
+
+fn set_ranges(module: Op, index: usize, least: &[i64], most: &[i64]) -> Result<()> {
+    let (main, argument) = (entry(module)?, argument(module, index)?);
+    if !fits(argument.ty(), least) || !fits(argument.ty(), most) {
+        refuse!(main, "argument {index} is {}, so its dimensions cannot be from {least:?} to {most:?}", argument.ty());
+    }
+    if argument.ty().dims().is_none() {
+        let dims: Vec<i64> =
+            least.iter().zip(most).map(|(low, &high)| if *low == high { high } else { DYNAMIC }).collect();
+        argument.set_type(Type::tensor(&dims, argument.ty().element_type(), None));
+        main.update_signature();
+    }
+    let mut attrs = main.attr("arg_attrs").and_then(Attr::as_array).unwrap_or_default();
+    attrs.resize(main.body().argument_count(), Attr::dictionary(&[]));
+    let mut fields = attrs[index].as_dictionary().unwrap_or_default();
+    fields.retain(|(name, _)| *name != keys::RANGES.name);
+    fields.push((
+        keys::RANGES.name,
+        Attr::ints(&least.iter().zip(most).flat_map(|(&low, &high)| [low, high]).collect::<Vec<_>>()),
+    ));
+    attrs[index] = Attr::dictionary(&fields);
+    main.set_attr("arg_attrs", Attr::array(&attrs));
     Ok(())
 }
 
@@ -114,7 +143,12 @@ fn fits(ty: Type, dims: &[i64]) -> bool {
 /// The shapes that are still open are those of the arrays that will be passed.
 pub fn shape_like_inputs(module: Op) -> Result<()> {
     let (main, given) = (entry(module)?, module.get(keys::GIVEN).unwrap_or_default());
-    let is_open = |argument: &Value| argument.ty().is_tensor() && !argument.ty().shape().is_some_and(|x| x.is_static());
+    let has_range = |index: usize| module.has(keys::MAX_SIZE) || main.argument_attr(index, keys::RANGES.name).is_some();
+    let is_open = |argument: &Value| {
+        argument.ty().is_tensor()
+            && !argument.ty().shape().is_some_and(|x| x.is_static())
+            && !has_range(argument.index())
+    };
     let arguments = main.body().arguments();
     if !arguments.iter().any(is_open) {
         return Ok(());

@@ -69,6 +69,11 @@ pub fn call_names() -> impl Iterator<Item = String> {
     [MARKERS, CHECKS, &others].concat().into_iter().map(str::to_owned).chain(functions)
 }
 
+/// Whether each element of the call's results depends only on those at its own index.
+pub fn is_pointwise(target: &str) -> bool {
+    MARKERS.contains(&target) || target == "AllocateBuffer" || function_name(target).is_some_and(|name| name != "top_k")
+}
+
 pub fn is_known(target: &str) -> bool {
     MARKERS.contains(&target)
         || CHECKS.contains(&target)

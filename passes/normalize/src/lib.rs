@@ -11,6 +11,7 @@ mod lift;
 mod precision;
 mod shapes;
 mod shardings;
+pub mod sizes;
 pub mod support;
 mod tuples;
 mod upstream;
@@ -29,6 +30,12 @@ pub const PREPARE: &[Pass] = &[
     pass("bind-arguments", "Apply --bind", arguments::bind_arguments),
     pass("shape-like-inputs", "Take open shapes from the arrays that will be passed", arguments::shape_like_inputs),
 ];
+
+/// How many of the first passes of [`NORMALIZE`] come before shapes are looked at.
+pub const BEFORE_SHAPES: usize = 5;
+
+pub const BOUND_SIZES: Pass =
+    pass("bound-sizes", "Give tensors their largest shapes, and mask what is dead", sizes::bound_sizes);
 
 pub const NORMALIZE: &[Pass] = &[
     quantized::EXPAND,

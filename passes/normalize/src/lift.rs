@@ -20,7 +20,7 @@ fn weight(op: Op) -> Option<Literal> {
 }
 
 pub fn lift_constants(module: Op) -> Result<()> {
-    if !module.has(keys::LIFTED) {
+    if module.get(keys::LIFTED).is_none_or(|lifted| !lifted.is_empty()) {
         return Ok(());
     }
     inline::remove_dead_functions(module)?;

@@ -15,6 +15,7 @@ mod progressions;
 mod regions;
 mod scans;
 mod simplify;
+mod sizes;
 mod small_dots;
 mod softmax;
 mod sparse_sums;
@@ -26,11 +27,13 @@ const SIMPLIFY: Pass = pass("simplify", "Fold, merge and delete ops, and tidy lo
 
 /// The `optimize` stage, in order. Under `-O0` each pass does only what code generation needs.
 pub const OPTIMIZE: &[Pass] = &[
+    sizes::LAY_OUT,
     SIMPLIFY,
     pass("add-in-place", "In loops, add a term only where it is not zero", sparse_sums::add_in_place),
     pass("drop-tiny-weights", "Flush softmax weights that cannot change a sum", softmax::drop_tiny_weights),
     narrow::QUANTIZE_WEIGHTS,
     narrow::WIDEN_INTEGER_SUMS,
+    sizes::DROP_MASKS,
     dense::BLOCK_CHAINS,
     dense::APPLY_WINOGRAD,
     pass("form-scan-kernels", "Give each running sum a kernel", scans::form_scan_kernels),
@@ -50,6 +53,7 @@ pub const OPTIMIZE: &[Pass] = &[
     SIMPLIFY,
     pass("batch-trips", "Do a loop's small, carry-free work for all trips at once", batch_trips::batch_trips),
     SIMPLIFY,
+    sizes::DROP_MASKS,
     pass(
         "expand-progressions",
         "Write evenly spaced integers as arithmetic on an iota",
@@ -58,5 +62,6 @@ pub const OPTIMIZE: &[Pass] = &[
     pass("form-multiply-adds", "Fuse products into the sums that use them", multiply_add::form_multiply_adds),
     pass("pack-scalars", "Compute independent costly scalar functions as one vector", pack_scalars::pack_scalars),
     pass("fuse-loops", "Group all other ops into loop kernels", fuse::fuse_loops),
+    sizes::LIMIT_KERNELS,
     pass("tile-rows", "Run sequences of loop kernels a few rows at a time", tiles::tile_rows),
 ];

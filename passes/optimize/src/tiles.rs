@@ -6,6 +6,7 @@
 
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Block, Op, Value};
+use hloc_dialects::keys;
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{Builder, Kernel, Kind, Root, wrap_in_kernel};
 use rustc_hash::FxHashSet;
@@ -79,7 +80,10 @@ fn keeps_rows(returned: Value) -> bool {
 impl Run {
     fn accepts(&self, op: Op) -> bool {
         let Some(rows) = rows_of(op) else { return false };
-        let aligned = row_operands(op);
+        let (aligned, limit) = (row_operands(op), |op: Op| op.get(keys::LIMITS)?.first().copied());
+        if self.stages.first().is_some_and(|&first| limit(first) != limit(op)) {
+            return false;
+        }
         if self.stages.is_empty() {
             return aligned.iter().chain(&op.results()).any(|value| value.shape().bytes() >= LARGE_BYTES);
         }

@@ -99,6 +99,12 @@ impl Program {
 
     pub fn load(client: &Client, serialized: Vec<u8>) -> Result<Self> {
         let format::Decoded { interface, hosting, object, checksum } = format::decode(&serialized)?;
+        if interface.entries.iter().any(|entry| entry.varies()) {
+            return Err(Failure::new(
+                Code::Unimplemented,
+                "this executable takes sizes at run time, which PJRT cannot pass",
+            ));
+        }
         let code = hloc::with_big_stack(|| hloc::Executable::load(object, interface));
         let code = code.map_err(|error| Failure::new(Code::FailedPrecondition, format!("{error:#}")))?;
         Ok(Self {

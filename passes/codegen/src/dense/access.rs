@@ -1,19 +1,40 @@
 //! Addresses in a strided nest, and vectors that are partial or not contiguous.
 
+use crate::sizes::Sizes;
 use hloc_dialects::ir::{Element, Type, Value};
 use hloc_dialects::ops::Kind;
-use hloc_dialects::ops::contraction::{Axis, merge};
+use hloc_dialects::ops::contraction::{Axis, ceil_div, merge};
 
 use crate::builder::{Arg, Code, Pointer, lanes_of};
 use crate::elementwise;
 
 /// The quotient and the remainder of an index that is never negative.
-pub fn divide(b: &Code, index: Value, by: i64) -> (Value, Value) {
-    match index.known() {
-        Some(index) => (b.index(index / by), b.index(index % by)),
-        None if by == 1 => (index, b.index(0)),
-        None => (b.udiv(index, by), b.urem(index, by)),
+pub fn divide(b: &Code, index: Value, by: impl Arg) -> (Value, Value) {
+    match (index.known(), by.known()) {
+        (Some(index), Some(by)) => (b.index(index / by.max(1)), b.index(index % by.max(1))),
+        (_, Some(1)) => (index, b.index(0)),
+        _ => (b.udiv(index, by), b.urem(index, by)),
     }
+}
+
+pub fn product(b: &Code, factors: impl IntoIterator<Item = Value>) -> Value {
+    let (known, others): (Vec<Value>, Vec<Value>) = factors.into_iter().partition(|factor| factor.known().is_some());
+    others
+        .into_iter()
+        .fold(b.index(known.into_iter().filter_map(Arg::known).product()), |product, factor| b.mul(factor, product))
+}
+
+/// How many pieces of `size` cover `count`.
+pub fn pieces(b: &Code, count: Value, size: impl Arg) -> Value {
+    match count.known().zip(size.known()) {
+        Some((count, size)) => b.index(ceil_div(count, size.max(1))),
+        None => divide(b, b.sub(b.add(count, size), 1), size).0,
+    }
+}
+
+/// How many points of these axes are needed.
+pub fn live_count(b: &Code, sizes: &Sizes, axes: &[Axis]) -> Value {
+    product(b, axes.iter().map(|axis| sizes.count(b, axis.limit.as_ref(), axis.size)).collect::<Vec<_>>())
 }
 
 /// `pointer` moved by `index` strides.
@@ -26,22 +47,36 @@ pub fn step(b: &Code, pointer: Pointer, index: Value, stride: i64) -> Pointer {
 }
 
 /// `pointer` moved to the point of `axes` that is number `index` in row-major order.
-pub fn locate(b: &Code, mut pointer: Pointer, axes: &[Axis], buffer: usize, mut index: Value) -> Pointer {
+pub fn locate(b: &Code, pointer: Pointer, axes: &[Axis], buffer: usize, index: Value) -> Pointer {
+    locate_live(b, &Sizes::default(), pointer, axes, buffer, index)
+}
+
+/// Like [`locate`], among the points that are needed.
+pub fn locate_live(
+    b: &Code,
+    sizes: &Sizes,
+    mut pointer: Pointer,
+    axes: &[Axis],
+    buffer: usize,
+    mut index: Value,
+) -> Pointer {
     let axes = merge(axes, buffer..=buffer);
     let Some((outermost, inner)) = axes.split_first() else { return pointer };
     for axis in inner.iter().rev() {
-        let (rest, own) = divide(b, index, axis.size);
+        let (rest, own) = match &axis.limit {
+            None => divide(b, index, axis.size),
+            Some(limit) => divide(b, index, b.max(sizes.count(b, Some(limit), axis.size), 1)),
+        };
         (pointer, index) = (step(b, pointer, own, axis.strides[buffer]), rest);
     }
     step(b, pointer, index, outermost.strides[buffer])
 }
 
 /// How many of `total` things are in the piece that begins at `start` and holds at most `most`.
-pub fn piece(b: &Code, start: Value, most: i64, total: i64) -> Value {
-    if total <= most || total % most == 0 {
-        b.index(most.min(total))
-    } else {
-        b.min(b.sub(b.index(total), start), most)
+pub fn piece(b: &Code, start: Value, most: i64, total: impl Arg) -> Value {
+    match total.known() {
+        Some(total) if total <= most || total % most == 0 => b.index(most.min(total)),
+        _ => b.min(b.sub(total.typed(b, Type::integer(64)), start), most),
     }
 }
 

@@ -12,6 +12,7 @@
 //! Tasks take runs of consecutive strips. A last strip that is too short repeats its last row, so it needs no code of
 //! its own: a tile reads all that it needs before it writes, and the copies write equal values.
 
+use crate::sizes::{Sizes, pool_for};
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::ops::contraction::*;
 
@@ -41,8 +42,56 @@ struct Nest<'a> {
     sums: Option<usize>,
     epilogue: Option<Epilogue<'a>>,
     strips: i64,
-    column_blocks: i64,
     depth_blocks: i64,
+    sizes: Sizes,
+    live: Live,
+}
+
+/// The counts at run time. They are constants where no axis has a limit.
+struct Live {
+    rows: Value,
+    strips: Value,
+    /// In whole tiles.
+    columns: Value,
+    column_blocks: Value,
+    /// Of the depth axis that is cut into blocks, and how many blocks that makes.
+    cut: Value,
+    chunks: Value,
+    /// At least one, which stores the zeros of an empty sum.
+    depth_blocks: Value,
+}
+
+impl Live {
+    fn new(b: &Code, sizes: &Sizes, contraction: &Contraction, schedule: &Schedule, element: Element) -> Self {
+        let (_, rows, column) = schedule.roles(contraction);
+        let unit = (1..)
+            .map(|tiles| tiles * schedule.tile_columns)
+            .find(|unit| !schedule.along_depth || unit % b.target().lanes(element) == 0);
+        let unit = unit.unwrap_or(1)
+            * if schedule.along_depth { 1 } else { ceil_div(b.target().lanes(element), schedule.lanes) };
+        let columns = sizes.count(
+            b,
+            column.limit.as_ref().map(|limit| limit.divided(unit).stepped(unit, 0)).as_ref(),
+            column.size,
+        );
+        let (rows, (around, cut)) = (live_count(b, sizes, rows), contraction.depth.split_at(schedule.block_axis));
+        let (around, mut cut) = (live_count(b, sizes, around), live_count(b, sizes, &cut[..1]));
+        let at_least_one = |count: Value| count.known().map_or_else(|| b.max(count, 1), |count| b.index(count.max(1)));
+        if around.known().is_none_or(|around| around == 0) {
+            cut = b.select(b.gt(around, 0), cut, 0);
+        }
+        let chunks = at_least_one(pieces(b, cut, schedule.block_depth));
+        let (strips, column_blocks) = (pieces(b, rows, schedule.tile_rows), pieces(b, columns, schedule.block_columns));
+        Self {
+            rows,
+            strips,
+            columns,
+            column_blocks,
+            cut,
+            chunks,
+            depth_blocks: at_least_one(product(b, [around, chunks])),
+        }
+    }
 }
 
 /// A task's own memory.
@@ -68,6 +117,7 @@ pub fn emit(b: &Code, frame: &Frame, op: Op, contraction: &Contraction, buffers:
     let schedule = &Schedule::of(op)?;
     let (outer, rows, column) = schedule.roles(contraction);
     let (operands, has_addend) = (op.operand_count(), op.attr("addend").is_some());
+    let sizes = Sizes::load(b, frame.kernel.0, &frame.operands);
     let nest = Nest {
         contraction,
         schedule,
@@ -80,8 +130,9 @@ pub fn emit(b: &Code, frame: &Frame, op: Op, contraction: &Contraction, buffers:
         sums: schedule.sums.map(|result| operands + result),
         epilogue: Epilogue::of(op, schedule, column),
         strips: ceil_div(count(rows), schedule.tile_rows),
-        column_blocks: ceil_div(column.size, schedule.block_columns),
         depth_blocks: schedule.depth_blocks(contraction),
+        live: Live::new(b, &sizes, contraction, schedule, op.body().argument(0).element()),
+        sizes,
     };
     nest.allow_reuse(frame, op);
 
@@ -93,7 +144,11 @@ pub fn emit(b: &Code, frame: &Frame, op: Op, contraction: &Contraction, buffers:
     ]
     .map(|size| round_up(size, LINE_BYTES / nest.element.bytes()));
     let memory = sizes.map(|size| frame.workspace(b, nest.element, size * schedule.tasks));
-    b.distribute(frame.pool, count(outer) * nest.column_blocks * nest.strips, schedule.tasks, |b, task, low, high| {
+    let limited = contraction.all_axes().filter(|axis| axis.limit.is_some());
+    let shares: Vec<_> = limited.map(|axis| (nest.sizes.count(b, axis.limit.as_ref(), axis.size), axis.size)).collect();
+    let worth = b.target().tasks_for(contraction.multiply_adds() as i64 / (2 * schedule.lanes)).max(schedule.tasks);
+    let all = product(b, [live_count(b, &nest.sizes, outer), nest.live.column_blocks, nest.live.strips]);
+    b.distribute(pool_for(b, frame.pool, worth, &shares), all, schedule.tasks, |b, task, low, high| {
         let [panels, strip, staged] = [0, 1, 2].map(|part| step(b, memory[part], task, sizes[part]));
         nest.run_task(b, low, high, &Workspace { panels, strip, staged });
     });
@@ -118,15 +173,15 @@ impl Nest<'_> {
     }
 
     fn run_task(&self, b: &Code, low: Value, high: Value, workspace: &Workspace) {
-        let end = high.known().map_or_else(|| b.add(high, self.strips - 1), |high| b.index(high + self.strips - 1));
-        b.for_range(divide(b, low, self.strips).0, divide(b, end, self.strips).0, 1, |b, index| {
+        let strips = if self.live.strips.known().is_some() { self.live.strips } else { b.max(self.live.strips, 1) };
+        b.for_range(divide(b, low, strips).0, pieces(b, high, strips), 1, |b, index| {
             let (first, last) = if self.strips == 1 || high.known().is_some() {
-                (b.index(0), b.index(self.strips))
+                (b.index(0), strips)
             } else {
-                let before = b.mul(index, self.strips);
-                (b.max(b.sub(low, before), 0), b.min(b.sub(high, before), self.strips))
+                let before = b.mul(index, strips);
+                (b.max(b.sub(low, before), 0), b.min(b.sub(high, before), strips))
             };
-            b.repeat(self.depth_blocks, |b, number| {
+            b.repeat(self.live.depth_blocks, |b, number| {
                 let block = self.block(b, index, number, workspace);
                 b.for_range(first, last, 1, |b, strip| self.run_strip(b, &block, strip, workspace));
             });
@@ -136,12 +191,12 @@ impl Nest<'_> {
     /// Where `buffer` is at the start of block `index` of the outer axes and columns, and block `number` of depth.
     fn start(&self, b: &Code, buffer: usize, index: Value, number: Value) -> Pointer {
         let Schedule { block_columns, block_axis, block_depth, .. } = *self.schedule;
-        let (outer, column_block) = divide(b, index, self.column_blocks);
-        let pointer = locate(b, self.buffers[buffer], self.outer, buffer, outer);
+        let (outer, column_block) = divide(b, index, self.live.column_blocks);
+        let pointer = locate_live(b, &self.sizes, self.buffers[buffer], self.outer, buffer, outer);
         let pointer = step(b, pointer, column_block, block_columns * self.tile_stride(buffer, self.steps()));
         let cut = &self.contraction.depth[block_axis];
-        let (around, chunk) = divide(b, number, ceil_div(cut.size, block_depth));
-        let pointer = locate(b, pointer, &self.contraction.depth[..block_axis], buffer, around);
+        let (around, chunk) = divide(b, number, self.live.chunks);
+        let pointer = locate_live(b, &self.sizes, pointer, &self.contraction.depth[..block_axis], buffer, around);
         step(b, pointer, chunk, block_depth * cut.strides[buffer])
     }
 
@@ -157,11 +212,11 @@ impl Nest<'_> {
     /// Finds a block and packs it.
     fn block(&self, b: &Code, index: Value, number: Value, workspace: &Workspace) -> Block {
         let Schedule { block_columns, block_axis, block_depth, tile_columns, lanes, .. } = *self.schedule;
-        let first_column = b.mul(divide(b, index, self.column_blocks).1, block_columns);
-        let columns = piece(b, first_column, block_columns, self.column.size);
+        let first_column = b.mul(divide(b, index, self.live.column_blocks).1, block_columns);
+        let columns = piece(b, first_column, block_columns, self.live.columns);
         let mut axes = self.contraction.depth[block_axis..].to_vec();
-        let chunk = divide(b, number, ceil_div(axes[0].size, block_depth)).1;
-        let outermost = piece(b, b.mul(chunk, block_depth), block_depth, axes[0].size);
+        let chunk = divide(b, number, self.live.chunks).1;
+        let outermost = piece(b, b.mul(chunk, block_depth), block_depth, self.live.cut);
         axes[0].size = block_depth;
         let mut depth = Depth { axes, outermost };
 
@@ -173,7 +228,7 @@ impl Nest<'_> {
             panels.pack(b, [buffers[RHS], workspace.panels], &depth, RHS, columns);
             (buffers[RHS], depth) = (workspace.panels, depth.packed(RHS, tile_columns));
         }
-        let (carry, following) = divide(b, b.add(number, 1), self.depth_blocks);
+        let (carry, following) = divide(b, b.add(number, 1), self.live.depth_blocks);
         let next = self.start(b, RHS, b.add(index, carry), following);
         Block { buffers, columns, depth, number, next }
     }
@@ -181,16 +236,19 @@ impl Nest<'_> {
     /// Where each row of a strip is in `buffer`; a single pointer if that is the same for all.
     fn row_pointers(&self, b: &Code, block: &Block, buffer: usize, first_row: Value) -> Vec<Pointer> {
         let (height, rows) = (self.schedule.tile_rows, merge(self.rows, buffer..=buffer));
-        let at = |row: Value| locate(b, block.buffers[buffer], &rows, buffer, row);
+        let at = |row: Value| locate_live(b, &self.sizes, block.buffers[buffer], &rows, buffer, row);
         match rows.last() {
             _ if rows.iter().all(|axis| axis.strides[buffer] == 0) => vec![block.buffers[buffer]],
-            Some(inner) if inner.size % height == 0 => {
+            Some(inner) if inner.size % height == 0 && inner.limit.is_none() => {
                 let first = at(first_row);
                 (0..height).map(|row| b.offset(first, row * inner.strides[buffer])).collect()
             }
             _ => {
-                let past_the_end = |row: i64| (self.strips - 1) * height + row >= count(&rows);
-                let clamped = |row: i64| b.min(b.add(first_row, row), count(&rows) - 1);
+                let known = self.live.rows.known();
+                let past_the_end =
+                    |row: i64| known.map_or(row > 0, |rows| (ceil_div(rows, height) - 1) * height + row >= rows);
+                let last = known.map_or_else(|| b.sub(self.live.rows, 1), |rows| b.index(rows - 1));
+                let clamped = |row: i64| b.min(b.add(first_row, row), last);
                 (0..height)
                     .map(|row| at(if past_the_end(row) { clamped(row) } else { b.add(first_row, row) }))
                     .collect()
@@ -238,12 +296,18 @@ impl Nest<'_> {
 
         let Some(epilogue) = &self.epilogue else { return };
         let finish = |b: &Code| {
-            b.repeat(piece(b, first_row, tile_rows, count(self.rows)), |b, row| {
-                let at = |buffer: usize| locate(b, block.buffers[buffer], self.rows, buffer, b.add(first_row, row));
+            b.repeat(piece(b, first_row, tile_rows, self.live.rows), |b, row| {
+                let at = |buffer: usize| {
+                    locate_live(b, &self.sizes, block.buffers[buffer], self.rows, buffer, b.add(first_row, row))
+                };
                 epilogue.run(b, self.sums.map_or_else(|| staged(b, row), at), &at, block.columns);
             });
         };
-        if self.depth_blocks == 1 { finish(b) } else { b.when(b.eq(block.number, self.depth_blocks - 1), finish) }
+        if self.depth_blocks == 1 {
+            finish(b)
+        } else {
+            b.when(b.eq(b.add(block.number, 1), self.live.depth_blocks), finish)
+        }
     }
 
     /// Runs a tile, and stores its sums on top of those of the earlier depth blocks or of the addend.
@@ -295,6 +359,10 @@ impl Nest<'_> {
         };
         let axes = merge(self.rows, LHS..=LHS);
         match axes.last().filter(|inner| inner.strides[LHS] == 1) {
+            Some(inner) if inner.limit.is_some() => {
+                let size = self.sizes.count(b, inner.limit.as_ref(), inner.size);
+                b.if_else(b.le(b.add(b.urem(first_row, size), height), size), together, apart)
+            }
             Some(inner) if inner.size % height == 0 => together(b),
             Some(inner) => b.if_else(b.le(b.urem(first_row, inner.size), inner.size - height), together, apart),
             None => apart(b),

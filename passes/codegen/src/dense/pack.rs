@@ -33,7 +33,7 @@ pub fn emit(b: &Code, op: Op, nest: &Contraction, from: Pointer, to: Pointer) ->
 impl Panels {
     /// Packs `columns` columns from `at[0]`, which `buffer`'s strides address, to `at[1]`.
     pub fn pack(&self, b: &Code, at: [Pointer; 2], depth: &Depth, buffer: usize, columns: Value) {
-        let axes = depth.axes.iter().map(|axis| Axis { size: axis.size, strides: vec![axis.strides[buffer], 0] });
+        let axes = depth.axes.iter().map(|axis| Axis::new(axis.size, vec![axis.strides[buffer], 0]));
         let depth = Depth { axes: axes.collect(), outermost: depth.outermost }.packed(1, self.width);
         let loops = depth.loops(b, [0, 1]);
         let (&(steps, strides), outer) = loops.split_last().expect("a depth axis");

@@ -2,11 +2,12 @@
 //!
 //! Each pass sweeps a run of channels, so it reads and writes only a few streams at once, whatever the strides.
 
+use crate::sizes::{Sizes, pool_for};
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::contraction::*;
 
 use super::access::*;
-use crate::builder::{Code, FloatTest, Pointer, register_type};
+use crate::builder::{Arg, Code, FloatTest, Pointer, register_type};
 use crate::frame::Frame;
 
 /// The half-transformed tiles of this many bytes of channels fit in the first-level cache.
@@ -28,20 +29,39 @@ pub fn emit(b: &Code, frame: &Frame, op: Op, nest: &Contraction, buffers: &[Poin
     let (lanes, run) = (b.target().lanes(element), RUN_BYTES / element.bytes());
     let transform = Transform { nest, tile, matrices: transform_matrices(op)?, lanes, run };
 
-    let tasks = b.target().tasks_for(count(&nest.axes) * 3 / 8).clamp(1, b.target().max_threads);
+    let worth = b.target().tasks_for(count(&nest.axes) * 3 / 8);
+    let tasks = worth.clamp(1, b.target().max_threads);
     let half_size = tile[0].size * transform.matrices[1][0].len() as i64 * run;
     let halves = frame.workspace(b, element, tasks * half_size);
     let runs = ceil_div(channels, run);
-    b.distribute(frame.pool, count(outer) * runs, tasks, |b, task, first, end| {
-        b.for_range(first, end, 1, |b, index| {
-            let (point, number) = divide(b, index, runs);
-            let start = |(buffer, &pointer): (usize, &Pointer)| {
-                step(b, locate(b, pointer, outer, buffer, point), number, run * tile[2].strides[buffer])
-            };
-            let starts: Vec<Pointer> = buffers.iter().enumerate().map(start).collect();
-            transform.apply(b, &starts, step(b, halves, task, half_size), piece(b, b.mul(number, run), run, channels));
-        });
-    });
+    let sizes = Sizes::load(b, frame.kernel.0, &frame.operands);
+    let tiles = live_count(b, &sizes, outer);
+    let shares: Vec<_> = tiles.known().is_none().then(|| (tiles, count(outer))).into_iter().collect();
+    b.distribute(
+        pool_for(b, frame.pool, worth, &shares),
+        product(b, [tiles, b.index(runs)]),
+        tasks,
+        |b, task, first, end| {
+            b.for_range(first, end, 1, |b, index| {
+                let (point, number) = divide(b, index, runs);
+                let start = |(buffer, &pointer): (usize, &Pointer)| {
+                    step(
+                        b,
+                        locate_live(b, &sizes, pointer, outer, buffer, point),
+                        number,
+                        run * tile[2].strides[buffer],
+                    )
+                };
+                let starts: Vec<Pointer> = buffers.iter().enumerate().map(start).collect();
+                transform.apply(
+                    b,
+                    &starts,
+                    step(b, halves, task, half_size),
+                    piece(b, b.mul(number, run), run, channels),
+                );
+            });
+        },
+    );
     Some(())
 }
 

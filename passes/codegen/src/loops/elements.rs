@@ -1,6 +1,8 @@
 //! What one element of a tensor is, as an expression of the elements of the kernel's operands.
 
+use super::index::AtomId;
 use hloc_dialects::ir::{Block, Element, Op, Value};
+use hloc_dialects::ops::Extent;
 use hloc_dialects::ops::{Gather, Kind, Padding};
 use rustc_hash::FxHashMap;
 
@@ -13,6 +15,8 @@ pub struct Elements {
     pub unroll: bool,
     /// Whether a sum of products uses multiply-adds.
     pub has_fma: bool,
+    /// How far the counters of folds are needed.
+    pub fold_limits: FxHashMap<AtomId, Extent>,
     known: FxHashMap<(Value, Vec<Index>), NodeId>,
     views: FxHashMap<Value, (Vec<i64>, Element, Option<Kind>)>,
 }
@@ -23,6 +27,7 @@ impl Elements {
             graph: Graph::default(),
             unroll,
             has_fma: false,
+            fold_limits: FxHashMap::default(),
             known: FxHashMap::default(),
             views: FxHashMap::default(),
         }

@@ -65,12 +65,16 @@ impl Elements {
         let dims = op.operand(0).dims();
         let extents: Vec<i64> = axes.iter().map(|&axis| dims[axis]).collect();
         let inits = self.inits(op);
-        let element = op.result(0).element();
+        let (element, limits) = (op.result(0).element(), crate::sizes::limits_of(op));
         let fuses =
             self.has_fma && op.body().as_combiner() == Some(BinaryOp::Add) && op.operand(0).element() == element;
         self.fold(&extents, &mut Vec::new(), inits, &|this, position, carries| {
             let mut from = at.to_vec();
-            axes.iter().zip(position).for_each(|(&axis, index)| from.insert(axis, index.clone()));
+            for (&axis, index) in axes.iter().zip(position) {
+                from.insert(axis, index.clone());
+                this.fold_limits
+                    .extend(index.terms.first().map(|term| term.0).zip(limits.get(axis).cloned().flatten()));
+            }
             let elements: Vec<NodeId> = (0..carries.len()).map(|input| this.of(op.operand(input), &from)).collect();
             match this.graph.as_product(elements[0]).filter(|_| fuses) {
                 Some([x, y]) => vec![this.compute(Kind::Fma, vec![x, y, carries[0]], element)],

@@ -36,7 +36,7 @@ fn domain_of(kernel: Op, outputs: &[Output]) -> Vec<i64> {
 
 pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     let (kernel, optimize) = (frame.kernel.0, b.target().optimize);
-    let mut outputs = Output::all(&kernel.body().returned(), optimize);
+    let mut outputs = Output::all(kernel, optimize);
     for output in &outputs {
         if let Root::Update(op) | Root::Scatter(op) = output.root {
             output.results.iter().enumerate().for_each(|(at, &result)| frame.tie(result, op.operand(at).index()));
@@ -64,7 +64,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
     };
     let [operands, results] =
         [&frame.operands, &frame.results].map(|list| list.iter().copied().map(Storage::Whole).collect());
-    Tasks::new(b, frame, &[Stage { outputs, schedule, operands, results }]).emit(b);
+    Tasks::new(b, frame, &[Stage { kernel, outputs, schedule, operands, results }]).emit(b);
     Ok(())
 }
 
@@ -75,10 +75,10 @@ pub fn emit_tiles(b: &Code, frame: &Frame) -> Result<()> {
     let (transforms, kernels): (Vec<Op>, Vec<Op>) = all.partition(|&op| Kernel(op).family() == "fft");
     let (mut stages, mut work) = (Vec::new(), 0);
     for &kernel in &kernels {
-        let outputs = Output::all(&kernel.body().returned(), true);
+        let outputs = Output::all(kernel, true);
         let (schedule, survey) = Schedule::tuned(&outputs, domain_of(kernel, &outputs), Some(tiles), b.target());
         work += schedule.tasks_worth(&survey, b.target());
-        stages.push(Stage { outputs, schedule, operands: Vec::new(), results: Vec::new() });
+        stages.push(Stage { kernel, outputs, schedule, operands: Vec::new(), results: Vec::new() });
     }
     let plans: Vec<Plan> = transforms.iter().map(|&op| Plan::new(Kernel(op), tiles, b.target())).collect();
     work += plans.iter().map(|plan| plan.tasks_worth(b.target())).sum::<i64>();

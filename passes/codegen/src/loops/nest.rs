@@ -144,6 +144,9 @@ impl Nest<'_> {
             let sums = self.accumulator_addresses(output, op).iter().map(|_| b.var(start)).collect();
             self.sums.insert(output, sums);
         }
+        let live = self.schedule.limits[this_loop.dim]
+            .as_ref()
+            .map(|_| self.schedule.live_steps(b, &self.values.sizes, this_loop));
         for piece in this_loop.cuts.windows(2) {
             let lanes = this_loop.lanes.min(self.schedule.extents[this_loop.dim] - piece[0] * this_loop.lanes);
             let graph = &mut self.values.elements.graph;
@@ -156,6 +159,7 @@ impl Nest<'_> {
                 Some((start, end)) => (b.max(start, piece[0]), b.min(end, piece[1])),
                 None => (b.index(piece[0]), b.index(piece[1])),
             };
+            let end = live.map_or(end, |live| b.min(end, live));
             b.for_range(start, end, 1, |b, step| {
                 self.values.open_loop(b, counter, step);
                 self.emit_level(b, level + 1, lanes);

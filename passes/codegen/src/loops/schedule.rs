@@ -1,7 +1,11 @@
 //! Chooses a loop kernel's loops: how the domain is cut, which loop runs in vectors, and what is peeled or threaded.
 
+use crate::builder::Code;
+use crate::sizes::Sizes;
 use hloc_dialects::ir::Op;
+use hloc_dialects::ir::Value;
 use hloc_dialects::machine::MachineModel;
+use hloc_dialects::ops::Extent;
 use hloc_dialects::ops::{Kind, Root, squeezed};
 
 use super::index::Index;
@@ -53,6 +57,10 @@ pub struct Schedule {
     pub shared_rows: Option<(i64, i64)>,
     /// For each output and dimension, whether the output accumulates along it.
     pub reduced: Vec<Vec<bool>>,
+    /// How far each dimension is needed.
+    pub limits: Vec<Option<Extent>>,
+    /// How many tasks all of the work would pay for.
+    pub worth: i64,
 }
 
 impl Schedule {
@@ -65,6 +73,8 @@ impl Schedule {
             is_tiled: false,
             shared_rows: None,
             reduced: vec![vec![false; domain.len()]; outputs.len()],
+            limits: vec![None; domain.len()],
+            worth: 0,
             domain,
         }
     }
@@ -78,11 +88,19 @@ impl Schedule {
             (0..extents.len()).map(is_reduced).collect()
         };
         let reduced = outputs.iter().zip(&survey.writes).map(along).collect();
-        let mut schedule =
-            Self { extents, loops: Vec::new(), is_tiled: tiles.is_some(), reduced, ..Self::plain(outputs, domain) };
+        let limits = (0..extents.len()).map(|dim| survey.limit(dim, tiles.is_some().into())).collect();
+        let mut schedule = Self {
+            extents,
+            limits,
+            loops: Vec::new(),
+            is_tiled: tiles.is_some(),
+            reduced,
+            ..Self::plain(outputs, domain)
+        };
         schedule.loops.extend(tiles.map(|tiles| Loop::new(0, tiles, 1)));
         schedule.choose_loops(outputs, &survey, target);
         schedule.peel(outputs, &survey);
+        schedule.worth = schedule.tasks_worth(&survey, target);
         if tiles.is_none() {
             schedule.choose_tasks(outputs, &survey, target);
         }
@@ -100,6 +118,11 @@ impl Schedule {
 
     pub fn lanes(&self) -> i64 {
         self.loops.last().map_or(1, |innermost| innermost.lanes)
+    }
+
+    /// How many steps of a loop are needed.
+    pub fn live_steps(&self, b: &Code, sizes: &Sizes, each: &Loop) -> Value {
+        sizes.count(b, self.limits[each.dim].as_ref().map(|limit| limit.divided(each.lanes)).as_ref(), each.steps())
     }
 
     /// The dimensions that have no loop, and their extents.

@@ -1,6 +1,7 @@
 //! A dry run of a loop kernel over symbolic counters, from which its schedule is chosen.
 
 use hloc_dialects::ir::Element;
+use hloc_dialects::ops::Extent;
 use hloc_dialects::ops::{COSTLY, Root};
 
 use super::elements::Elements;
@@ -14,6 +15,8 @@ pub struct Survey {
     pub counters: Vec<AtomId>,
     /// For each output.
     pub writes: Vec<Vec<Write>>,
+    /// Indices that are needed only below a limit.
+    limited: Vec<(Index, Extent)>,
 }
 
 impl Survey {
@@ -35,7 +38,26 @@ impl Survey {
         }
         let point = elements.reshaped(&at, extents, domain);
         let writes = outputs.iter().map(|output| output.writes(&mut elements, &point)).collect();
-        Self { elements, counters, writes }
+        let limited = |(axis, limit): (usize, &Option<Extent>)| {
+            Some((
+                elements.graph.flatten(&point[axis..], &domain[axis..]),
+                limit.as_ref()?.stepped(domain[axis + 1..].iter().product(), 0),
+            ))
+        };
+        let limited =
+            outputs.iter().take(1).flat_map(|output| output.limits.iter().enumerate()).filter_map(limited).collect();
+        Self { elements, counters, writes, limited }
+    }
+
+    /// How far the loop along `dim` is needed. Of the loops that make up an axis, only the outermost `first` or later is cut.
+    pub fn limit(&self, dim: usize, first: usize) -> Option<Extent> {
+        self.limited.iter().find_map(|(index, limit)| {
+            let is_plain = index.terms.iter().all(|term| term.1 > 0 && self.counters.contains(&term.0));
+            let is_outermost = (first..dim).all(|outer| index.coefficient(self.counters[outer]) == 0);
+            Some(index.coefficient(self.counters[dim]))
+                .filter(|&step| step > 0 && is_plain && is_outermost)
+                .map(|step| limit.divided(step))
+        })
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
@@ -72,7 +94,7 @@ impl Survey {
             Node::Position(index) | Node::NotNegative(index) => Some(index),
             _ => None,
         });
-        self.addresses().map(|(address, _)| address).chain(tested)
+        self.addresses().map(|(address, _)| address).chain(tested).chain(self.limited.iter().map(|limited| &limited.0))
     }
 
     /// Whether the loop at `outer` and the next one, of `inner_extent` trips, can be one loop with no division.

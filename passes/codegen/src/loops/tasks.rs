@@ -1,5 +1,7 @@
 //! Shares loop nests among tasks, and runs several of them tile by tile.
 
+use super::schedule::Loop;
+use crate::sizes::pool_for;
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::{BinaryOp, Root};
 
@@ -26,6 +28,7 @@ pub enum Storage {
 
 /// One loop kernel.
 pub struct Stage {
+    pub kernel: Op,
     pub outputs: Vec<Output>,
     pub schedule: Schedule,
     pub operands: Vec<Storage>,
@@ -120,7 +123,7 @@ impl<'a> Tasks<'a> {
             results[partial.result] = b.offset(partial.buffer, b.mul(part, partial.pitch));
         }
         Nest {
-            values: Values::new(b, Self::pointers(b, &stage.operands, turn)),
+            values: Values::new(b, stage.kernel, Self::pointers(b, &stage.operands, turn)),
             schedule: &stage.schedule,
             outputs: &stage.outputs,
             results,
@@ -134,9 +137,14 @@ impl<'a> Tasks<'a> {
 
     pub fn emit(&self, b: &Code) {
         let schedule = &self.stages[0].schedule;
-        let (limit, steps) = (schedule.tasks, schedule.loops.first().map_or(1, |outer| outer.steps()));
+        let (limit, sizes) = (schedule.tasks, self.nest(b, 0, Turn::default(), None).values.sizes);
+        let live = |each: &Loop| (schedule.live_steps(b, &sizes, each), each.steps());
+        let steps = schedule.loops.first().map_or_else(|| b.index(1), |outer| live(outer).0);
+        let shares: Vec<_> =
+            schedule.loops.iter().filter(|each| schedule.limits[each.dim].is_some()).map(live).collect();
+        let pool = pool_for(b, self.frame.pool, self.stages.iter().map(|stage| stage.schedule.worth).sum(), &shares);
         if let Some((rows, length)) = schedule.shared_rows {
-            return b.distribute(self.frame.pool, rows, limit, |b, _, first, last| {
+            return b.distribute(pool, rows, limit, |b, _, first, last| {
                 let owned = last.known().is_none().then(|| (b.mul(first, length), b.mul(last, length)));
                 Nest { owned, ..self.nest(b, 0, Turn::default(), None) }.emit_level(b, 0, 1);
             });
@@ -144,10 +152,16 @@ impl<'a> Tasks<'a> {
         if !schedule.is_tiled {
             self.nest(b, 0, Turn::default(), None).start_totals(b, false);
         }
-        let shared = if self.partials.is_empty() { steps } else { limit };
-        b.distribute(self.frame.pool, shared, limit, |b, task, first, last| {
+        let shared = if self.partials.is_empty() { steps } else { b.index(limit) };
+        b.distribute(pool, shared, limit, |b, task, first, last| {
             if self.partials.is_empty() {
-                return self.run(b, task, None, last.known().is_none().then_some((first, last)));
+                return self.run(
+                    b,
+                    task,
+                    None,
+                    (last.known().is_none() || last.known() != schedule.loops.first().map(Loop::steps))
+                        .then_some((first, last)),
+                );
             }
             b.for_range(first, last, 1, |b, part| {
                 let turn = Turn { part: Some(part), tile: None };

@@ -1,5 +1,7 @@
 //! Turns a graph's nodes into code. Each is written once, in the outermost loop that has all it needs.
 
+use crate::sizes::Sizes;
+use hloc_dialects::ir::Op;
 use hloc_dialects::ir::{Element, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -11,6 +13,7 @@ use crate::elementwise;
 
 pub struct Values {
     pub elements: Elements,
+    pub sizes: Sizes,
     operands: Vec<Pointer>,
     /// The end of each open loop body, outermost first, with the loop's counter.
     scopes: Vec<(Option<AtomId>, Code)>,
@@ -22,11 +25,20 @@ pub struct Values {
 }
 
 impl Values {
-    pub fn new(b: &Code, operands: Vec<Pointer>) -> Self {
+    pub fn new(b: &Code, kernel: Op, operands: Vec<Pointer>) -> Self {
         let (nodes, carries, atoms, indices) = Default::default();
         let mut elements = Elements::new(b.target().optimize);
         elements.has_fma = b.target().optimize && b.target().has_fma;
-        Self { elements, operands, scopes: vec![(None, b.clone())], nodes, carries, atoms, indices }
+        Self {
+            elements,
+            sizes: Sizes::load(b, kernel, &operands),
+            operands,
+            scopes: vec![(None, b.clone())],
+            nodes,
+            carries,
+            atoms,
+            indices,
+        }
     }
 
     pub fn open_loop(&mut self, b: &Code, counter: AtomId, value: Value) {
@@ -194,6 +206,7 @@ impl Values {
                 let inits: Vec<Value> = inits.into_iter().map(|init| self.value(init)).collect();
                 let inits = widened(b, &inits, self.fold_lanes(&variables));
                 let (lanes, trips) = (lanes_of(inits[0].ty()), self.elements.graph.atoms[counter].range.1 + 1);
+                let trips = self.sizes.count(b, self.elements.fold_limits.get(&counter), trips);
                 let deeper = self.scopes.split_off(self.depth(&variables) + 1);
                 let results = b.fold_range((0, trips, 1), &inits, |b, trip, carries| {
                     self.carries.insert(counter, carries.to_vec());

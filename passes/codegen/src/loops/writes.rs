@@ -1,6 +1,8 @@
 //! What a loop kernel writes at one point of its domain.
 
-use hloc_dialects::ir::{Op, Value};
+use crate::sizes::limits_of;
+use hloc_dialects::ir::Op;
+use hloc_dialects::ops::Extent;
 use hloc_dialects::ops::{Kind, Root, Scatter};
 
 use super::elements::Elements;
@@ -11,6 +13,8 @@ use super::index::Index;
 pub struct Output {
     pub root: Root,
     pub results: Vec<usize>,
+    /// How far each axis of the domain is needed. The outputs of a kernel share these.
+    pub limits: Vec<Option<Extent>>,
 }
 
 pub struct Write {
@@ -22,13 +26,13 @@ pub struct Write {
 }
 
 impl Output {
-    pub fn all(returned: &[Value], reorder: bool) -> Vec<Output> {
+    pub fn all(kernel: Op, reorder: bool) -> Vec<Output> {
         let mut outputs: Vec<Output> = Vec::new();
-        for (result, &value) in returned.iter().enumerate() {
+        for (result, value) in kernel.body().returned().into_iter().enumerate() {
             let root = Root::of(value, reorder);
             match outputs.last_mut() {
                 Some(last) if last.root == root && matches!(root, Root::Scatter(_)) => last.results.push(result),
-                _ => outputs.push(Output { root, results: vec![result] }),
+                _ => outputs.push(Output { root, results: vec![result], limits: limits_of(kernel) }),
             }
         }
         outputs

@@ -125,7 +125,14 @@ impl Entry<'_> {
                 let workspace = op.get(keys::WORKSPACE_PLACE).and_then(Place::from_attr);
                 let workspace = workspace.map_or(self.arguments[2], |place| self.address(b, place));
                 let callee = op.attr("callee").and_then(Attr::as_symbol).unwrap_or_default();
-                b.call(callee, &buffers.chain([workspace, self.arguments[3]]).collect::<Vec<_>>(), None);
+                let arguments: Vec<Value> = buffers.chain([workspace, self.arguments[3]]).collect::<Vec<_>>();
+                // A size from data that is out of range must leave the results as they were.
+                let writes_out =
+                    op.results().into_iter().any(|result| matches!(place_of(result), Some(Place::Output { .. })));
+                match self.status(b).filter(|_| writes_out && op.root().has(keys::SIGNATURE)) {
+                    Some(status) => b.when(b.eq(status, 0), |b| _ = b.call(callee, &arguments, None)),
+                    None => _ = b.call(callee, &arguments, None),
+                }
             }
             Kind::Other(op::COPY) => self.copy(b, op.operand(0), op.result(0)),
             Kind::Other(op::FAIL) => {

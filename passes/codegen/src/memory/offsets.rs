@@ -17,7 +17,7 @@ pub(super) struct Buffer {
     pub life: (usize, usize),
     pub in_loop: bool,
     pub output: Option<usize>,
-    /// An output that may be an input's buffer too.
+    /// An output that may be an input's buffer too, or be shorter than its bound.
     pub is_aliased: bool,
 }
 

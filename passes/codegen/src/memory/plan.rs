@@ -36,8 +36,11 @@ pub fn plan_scratch(module: Op) -> Result<()> {
     let mut outputs = Vec::new();
     for (index, value) in main.body().returned().into_iter().enumerate() {
         let occupant = aliases.iter().find(|alias| alias.1 == index).map(|alias| main.body().argument(alias.0));
-        let buffer =
-            planner.add(Buffer { output: Some(index), is_aliased: occupant.is_some(), ..Buffer::for_value(value) });
+        let buffer = planner.add(Buffer {
+            output: Some(index),
+            is_aliased: occupant.is_some() || module.has(keys::SIGNATURE),
+            ..Buffer::for_value(value)
+        });
         outputs.push(Destination { buffer, occupant });
     }
     planner.plan_block(main.body(), &outputs, false);

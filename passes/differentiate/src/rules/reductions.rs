@@ -2,6 +2,8 @@
 
 use hloc_common::regions;
 use hloc_dialects::ir::{Block, Element, Value};
+use hloc_dialects::keys;
+use hloc_dialects::op;
 use hloc_dialects::ops::{BinaryOp, Builder, other_axes};
 
 use super::{Site, Surrogates};
@@ -26,10 +28,15 @@ fn extremum(site: &Site, axes: &[usize]) -> Option<Value> {
     // Counts are exact only in a wide type.
     let wide = if y.element().bits() < 32 { Element::F32 } else { y.element() };
     let wins = b.convert(b.eq(x, b.broadcast(y, &x.dims(), &other_axes(x.rank(), axes))), wide);
+    // What a mask fills in beyond a size must not tie with an infinite extreme.
+    let mask = |x: Value| x.made_by(op::SELECT).filter(|op| op.has(keys::MASK) && !op.operand(2).is_zero());
+    let masks = || std::iter::successors(mask(site.op.operand(0)), |op| mask(op.operand(1)));
+    let live = |x: Value| masks().fold(x, |x, mask| b.select(mask.operand(0), x, b.zeros(x)));
+    let wins = live(wins);
     let (count, init_wins) = (b.sum(wins, axes), b.convert(b.eq(init, y), wide));
     // A constant initial value takes no share, but keeps the count above zero when it wins alone.
     let count = if site.dx(1).is_some() { b.add(count, init_wins) } else { b.max(count, init_wins) };
-    let by_input = site.dx(0).map(|dx| b.sum(b.mul(b.convert(dx, wide), wins), axes));
+    let by_input = site.dx(0).map(|dx| b.sum(live(b.mul(b.convert(dx, wide), wins)), axes));
     let by_init = site.dx(1).map(|dx| b.mul(b.broadcast_to(b.convert(dx, wide), &y.dims()), init_wins));
     b.total([by_input, by_init]).map(|sum| b.convert(b.div(sum, count), y.element()))
 }

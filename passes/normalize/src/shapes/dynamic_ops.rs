@@ -46,9 +46,9 @@ pub fn known(op: Op, value: Value) -> Result<Vec<i64>> {
         Some(literal) if literal.count() <= 1 << 16 => Ok(literal.ints()),
         _ => {
             let name = op.str_attr("call_target_name").unwrap_or(op.name());
-            let error = Error::at(op.loc(), format!("{name} has a shape that depends on data, which is not supported"));
+            let error = Error::at(op.loc(), format!("{name} has a size that depends on data, and no bound"));
             Err(error
-                .note("give it a fixed size, as jnp.nonzero(x, size=n) does, or make its inputs constants with --bind"))
+                .note("give the most that it can be, as in --max-size 1024, or make its inputs constants with --bind"))
         }
     }
 }

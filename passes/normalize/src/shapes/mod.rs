@@ -77,11 +77,7 @@ pub fn fix_shapes(module: Op) -> Result<()> {
         hloc_dialects::read::check_growth(function)?;
         let mut arguments = function.body().arguments().into_iter();
         if let Some(open) = arguments.find(|argument| !is_static(argument.ty())) {
-            let (index, ty) = (open.index(), open.ty());
-            refuse!(
-                function,
-                "argument {index} has the symbolic shape {ty}; fix it with --shape {index}=DIMS, as in 8x128"
-            );
+            return Err(unbounded(function, open));
         }
         refiner.function(function)?;
         refiner.custom_rules(function)?;
@@ -99,6 +95,25 @@ pub fn fix_shapes(module: Op) -> Result<()> {
         Some(open) => refuse!(open, "the shapes of the arguments of @{} are not known", open.symbol_name()),
         None => Ok(()),
     }
+}
+
+/// The error for an argument with a `?` that no flag has bounded.
+pub fn unbounded(function: Op, argument: Value) -> Error {
+    let (index, ty) = (argument.index(), argument.ty());
+    let spelled = |open: &str| {
+        let size = |size: i64| if size == DYNAMIC { open.to_owned() } else { size.to_string() };
+        ty.dims().unwrap_or(vec![DYNAMIC; 2]).into_iter().map(size).collect::<Vec<_>>().join("x")
+    };
+    let message = format!("argument {index} has the symbolic shape {ty}; fix it with --shape {index}={}", spelled("8"));
+    Error::at(function.loc(), message)
+        .note(format!("or take any size in a range, with --shape {index}={} or --max-size 512", spelled("1..512")))
+}
+
+/// Refines one op of fixed operands, and gives what replaces it.
+pub fn refine_alone(op: Op, functions: &Functions) -> Replacement {
+    let functions = if op.regions().is_empty() { Functions::default() } else { functions.clone() };
+    Refiner { functions, unfinished: FxHashSet::default(), copies: FxHashMap::default(), depth: 0 }
+        .replacement(&Builder::before(op), op)
 }
 
 /// A function, and the types and known values of the arguments it is called with.

@@ -10,6 +10,8 @@
 //! That is attention without its score matrix, and a wide layer over a long batch. Only axes that no op of the chain
 //! mixes are cut. A last block that would be short overlaps the one before.
 
+use crate::sizes::filled;
+use crate::sizes::needs::{Needs, union};
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
@@ -17,8 +19,8 @@ use hloc_common::dead::erase_if_dead;
 use hloc_dialects::ir::{Block, Mapping, Op, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::{ceil_div, round_up};
-use hloc_dialects::ops::{Builder, Kind};
-use hloc_dialects::{Result, keys};
+use hloc_dialects::ops::{Builder, Extent, Kind};
+use hloc_dialects::{Result, keys, op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::regions::ops_outside_kernels;
@@ -57,6 +59,8 @@ fn operand_axes(op: Op, axis: usize) -> Option<Vec<Option<usize>>> {
     let sources = || (0..op.operand_count()).map(|at| op.source_axis(&kind, at, axis)).collect::<Vec<_>>();
     match kind {
         _ if op.result_count() != 1 => None,
+        // Cut along its own axis, a mask would no longer say how many blocks are needed.
+        Kind::Select if filled::live_part(op.operand(0)).is_some_and(|part| part.0 == axis) => None,
         Kind::Broadcast { .. } | Kind::Transpose { .. } | Kind::Reduce { .. } | Kind::Dot(_) => Some(sources()),
         _ => (kind.is_elementwise() || kind == Kind::Reshape).then(sources).filter(|axes| !axes.contains(&None)),
     }
@@ -158,14 +162,18 @@ impl Chain {
     /// Gives the body of the loop.
     fn into_loop(self, rows: i64) -> Block {
         let (last, results) = (self.ops[self.ops.len() - 1], self.results());
-        let b = Builder::before(last);
+        let (b, needs) = (Builder::before(last), Needs::of(last.root()));
+        let needed =
+            results.iter().map(|op| needs.along(op.result(0), self.axes[op])).reduce(|x, y| union(&x, &y)).flatten();
+        let most = ceil_div(self.size, rows);
+        let live_trips = needed.as_ref().and_then(|needed| crate::sizes::value(last, &needed.divided(rows), most));
         let blank = |op: &Op| {
             let blank = b.like(op.result(0), 0.0);
             blank.defining_op().expect("a constant is an op").set(keys::UNREAD, ());
             blank
         };
         let (blanks, mut body): (Vec<Value>, _) = (results.iter().map(blank).collect(), None);
-        let wholes = b.for_loop(b.index(ceil_div(self.size, rows)), &blanks, |b, trip, wholes| {
+        let wholes = b.for_loop(live_trips.unwrap_or_else(|| b.index(most)), &blanks, |b, trip, wholes| {
             body = Some(b.block());
             let (first, zero) = (b.mul(trip, b.index(rows)), b.index(0));
             let starts = |value: Value, axis: usize| {
@@ -185,7 +193,15 @@ impl Chain {
                     (Some(axis), Some(splat)) if splat.is_splat() => {
                         b.constant(splat.reshaped(&cut(operand, axis).dims))
                     }
-                    (Some(axis), _) => b.dynamic_slice(operand, &starts(operand, axis), &cut(operand, axis).dims),
+                    (Some(axis), _) => {
+                        let block = b.dynamic_slice(operand, &starts(operand, axis), &cut(operand, axis).dims);
+                        // Rows do not mix, so the last block's spare rows may hold anything.
+                        if let Some(slice) = block.made_by(op::DYNAMIC_SLICE).filter(|_| needed.is_some()) {
+                            let limit = |at: usize| Extent::attr(needed.as_ref().filter(|_| at == axis));
+                            slice.set(keys::LIMITS, (0..operand.rank()).map(limit).collect());
+                        }
+                        block
+                    }
                 };
                 let axes = operand_axes(op, axis).expect("the chain was found through it");
                 let operands: Vec<Value> = op.operands().into_iter().zip(axes).map(part).collect();

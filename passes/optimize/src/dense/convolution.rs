@@ -44,7 +44,7 @@ pub fn contraction(op: Op, conv: &Convolution) -> Contraction {
         (0..input.len()).map(|d| low[d] + input[d] + (input[d] - 1) * interior[d] + high[d]).collect();
     let (x, w, y) = (row_major(&padded), row_major(&kernel), row_major(&output));
     let (dims, window) = (&conv.dims, &conv.window);
-    let axis = |size: i64, strides: [i64; 3]| Axis { size, strides: strides.to_vec() };
+    let axis = |size: i64, strides: [i64; 3]| Axis::new(size, strides.to_vec());
 
     let (batch, channels) = (output[dims.output_batch], kernel[dims.kernel_input_feature]);
     let groups = conv.feature_groups * conv.batch_groups;

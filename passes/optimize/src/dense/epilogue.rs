@@ -165,7 +165,8 @@ impl Epilogue {
 
     fn apply(&mut self, op: Op, layout: usize, level: usize) -> Option<usize> {
         let same_shape = |operand: &Value| operand.dims() == op.result(0).dims();
-        if !op.kind().is_elementwise() || !op.operands().iter().all(same_shape) {
+        // A mask stays outside, where it tells how much of the product is needed.
+        if !op.kind().is_elementwise() || !op.operands().iter().all(same_shape) || crate::sizes::filled::is_mask(op) {
             return None;
         }
         let operands =

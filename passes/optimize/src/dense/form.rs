@@ -10,6 +10,7 @@
 //! A view stays where reading through it would cost more than copying it. Products that are tiny, that sum nothing or
 //! that keep no axis of one factor alone are left to loop fusion, which can merge them with their neighbours.
 
+use crate::sizes::{self, filled, strided};
 use hloc_common::dead::erase_if_dead;
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Op, Value};
@@ -37,12 +38,13 @@ pub fn run(module: Op) -> Result<()> {
 
     let mut planner = Planner::new(target);
     for op in ops_outside_kernels(module) {
-        let contraction = match op.kind() {
+        let mut contraction = match op.kind() {
             Kind::Dot(dims) if has_dense_types(op) => from_dot(op, &dims),
             Kind::Convolution(conv) if has_dense_types(op) => convolution::contraction(op, &conv),
             _ => continue,
         };
         if is_worth_tiling(op, &contraction) {
+            limit_depth(op, &mut contraction);
             form(op, contraction, &mut planner);
         }
     }
@@ -69,6 +71,25 @@ fn is_worth_tiling(op: Op, contraction: &Contraction) -> bool {
     has_shape && contraction.multiply_adds() > MOST_TINY_MULTIPLY_ADDS
 }
 
+/// Where masks have put zeros beyond a size, the sum stops there.
+fn limit_depth(op: Op, contraction: &mut Contraction) {
+    let zeros = |side: usize, axis: usize| filled::beyond(op.operand(side), axis, 0.0);
+    let limits: Vec<_> = match op.kind() {
+        _ if !sizes::has_sizes(op.root()) => return,
+        Kind::Dot(dims) => {
+            let both = |(&left, &right)| zeros(LHS, left).filter(|limit| zeros(RHS, right).as_ref() == Some(limit));
+            dims.lhs_contracting.iter().zip(&dims.rhs_contracting).map(both).collect()
+        }
+        Kind::Convolution(conv) if !conv.reversal.contains(&true) => [conv.dims.kernel_input_feature]
+            .iter()
+            .chain(&conv.dims.kernel_spatial)
+            .map(|&axis| zeros(RHS, axis))
+            .collect(),
+        _ => return,
+    };
+    contraction.depth.iter_mut().zip(limits).for_each(|(axis, limit)| axis.limit = sizes::available(op, limit));
+}
+
 fn from_dot(op: Op, dims: &DotDims) -> Contraction {
     let (lhs, rhs, result) = (op.operand(0).dims(), op.operand(1).dims(), op.result(0).dims());
     let (left, right) = (row_major(&lhs), row_major(&rhs));
@@ -78,8 +99,8 @@ fn from_dot(op: Op, dims: &DotDims) -> Contraction {
     let kept = batch.chain(rows).chain(columns).zip(result.iter().zip(row_major(&result)));
     let summed = dims.lhs_contracting.iter().zip(&dims.rhs_contracting);
     Contraction {
-        axes: kept.map(|((l, r), (&size, stride))| Axis { size, strides: vec![l, r, stride] }).collect(),
-        depth: summed.map(|(&l, &r)| Axis { size: lhs[l], strides: vec![left[l], right[r], 0] }).collect(),
+        axes: kept.map(|((l, r), (&size, stride))| Axis::new(size, vec![l, r, stride])).collect(),
+        depth: summed.map(|(&l, &r)| Axis::new(lhs[l], vec![left[l], right[r], 0])).collect(),
         offsets: vec![0; 3],
     }
 }
@@ -126,6 +147,13 @@ fn step_back(factor: Value, contraction: &Contraction, side: usize, element: Ele
             let narrow = matches!(source.element(), Element::F16 | Element::BF16 | Element::I8 | Element::U8)
                 && (element.is_float() || source.element().is_integer());
             (narrow && factor.element() == element).then(|| (source, contraction.clone()))
+        }
+        Kind::Select => {
+            let (axis, live) = filled::live_part(source)?;
+            strided::read(contraction, side, &factor.dims())[axis]
+                .as_ref()?
+                .is_within(&live)
+                .then(|| (op.operand(1), contraction.clone()))
         }
         Kind::Broadcast { .. } if source.shape().count() != factor.shape().count() => None,
         // A narrow factor may have to be widened as a whole.

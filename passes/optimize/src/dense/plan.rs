@@ -108,7 +108,10 @@ impl Search<'_> {
         if rows_share_rhs {
             forms.push(Schedule { rhs: if reused { Source::Prepacked } else { Source::Packed }, ..across });
         }
-        if last_depth.strides[..2] == [1, 1] && base.lanes > 1 {
+        if last_depth.strides[..2] == [1, 1]
+            && base.lanes > 1
+            && contraction.depth.iter().all(|axis| axis.limit.is_none())
+        {
             forms.push(Schedule { along_depth: true, lanes: narrowed(last_depth.size), ..base.clone() });
         }
 
@@ -181,7 +184,10 @@ impl Search<'_> {
 
         let mut inner = 1;
         schedule.block_axis = contraction.depth.len() - 1;
-        while schedule.block_axis > 0 && inner * contraction.depth[schedule.block_axis].size <= most_steps {
+        while schedule.block_axis > 0
+            && contraction.depth[schedule.block_axis].limit.is_none()
+            && inner * contraction.depth[schedule.block_axis].size <= most_steps
+        {
             inner *= contraction.depth[schedule.block_axis].size;
             schedule.block_axis -= 1;
         }
@@ -204,7 +210,7 @@ fn arrangements(contraction: &Contraction, bytes: i64, l2_bytes: i64) -> Vec<(Co
         let mut axes = axes.to_vec();
         axes.sort_by_key(|axis| std::cmp::Reverse(axis.strides[by].abs()));
         let merged = merge(&axes, 0..buffers);
-        if merged.is_empty() { vec![Axis { size: 1, strides: vec![0; buffers] }] } else { merged }
+        if merged.is_empty() { vec![Axis::new(1, vec![0; buffers])] } else { merged }
     };
     let kept = sorted(&contraction.axes, buffers - 1);
     let mut depths = vec![sorted(&contraction.depth, LHS), sorted(&contraction.depth, RHS)];

@@ -3,6 +3,8 @@
 //! A right operand that outlives the op is packed once instead of on every run: a constant here and now, a value from
 //! outside a loop by an `hloc.pack` in front of that loop.
 
+use crate::sizes::needs::Needs;
+use crate::sizes::{available, strided};
 use hloc_common::dead::erase_if_dead;
 use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape, Value};
 use hloc_dialects::machine::MachineModel;
@@ -16,13 +18,20 @@ use super::{into_kernel, is_reused, outermost_loop_within};
 use crate::regions::ops_outside_kernels;
 
 pub fn run(module: Op) -> Result<()> {
-    let mut planner = Planner::new(MachineModel::of(module));
+    let (mut planner, needs) = (Planner::new(MachineModel::of(module)), Needs::of(module));
     for op in
         ops_outside_kernels(module).into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none())
     {
         let element = op.body().argument(0).element();
         let reused = [LHS, RHS].map(|side| is_reused(op.operand(side), op));
-        let plan = Contraction::of(op).and_then(|contraction| planner.plan(Problem { contraction, element, reused }));
+        let limited = |contraction| {
+            let mut limited = strided::limited(op, contraction, &needs);
+            limited.axes.iter_mut().for_each(|axis| axis.limit = available(op, axis.limit.take()));
+            limited
+        };
+        let plan = Contraction::of(op)
+            .map(limited)
+            .and_then(|contraction| planner.plan(Problem { contraction, element, reused }));
         let Some(plan) = plan else { refuse!(op, "`{CONTRACT}` needs sizes and strides with an axis to tile") };
         tracing::debug!("    dense: {plan}");
         schedule(op, plan, element);
@@ -72,6 +81,7 @@ fn schedule(op: Op, plan: Plan, element: Element) {
 /// Gives the panels of `rhs`, and points the contraction's strides at them.
 fn prepack(op: Op, rhs: Value, contraction: &mut Contraction, schedule: &Schedule, element: Element) -> Value {
     let mut source = contraction.select(&[RHS]);
+    source.axes.iter_mut().chain(&mut source.depth).for_each(|axis| axis.limit = None);
     source.axes.retain(|axis| axis.strides[0] != 0);
     let (width, outer) = (schedule.tile_columns, source.axes.len() - 1);
     let mut dims: Vec<i64> = source.all_axes().map(|axis| axis.size).chain([width]).collect();

@@ -123,7 +123,7 @@ impl View {
                 let step = stride / unit;
                 if (axis.size - 1) * step.abs() >= size {
                     let inner = size / step.abs();
-                    if inner < 2 || size % step != 0 || axis.size % inner != 0 {
+                    if inner < 2 || axis.limit.is_some() || size % step != 0 || axis.size % inner != 0 {
                         return None;
                     }
                     let (outer, inner) = axis.split(inner);
@@ -154,7 +154,7 @@ mod tests {
     use super::*;
 
     fn reading(offset: i64, axes: &[(i64, i64)]) -> Contraction {
-        let axes = axes.iter().map(|&(size, stride)| Axis { size, strides: vec![stride] }).collect();
+        let axes = axes.iter().map(|&(size, stride)| Axis::new(size, vec![stride])).collect();
         Contraction { axes, depth: vec![], offsets: vec![offset] }
     }
 

@@ -8,10 +8,12 @@
 //! than the default precision, or if many decisions hang on its result, like the masks in a ReLU's gradient.
 //! Infinities and NaNs stay where they belong: the last transform recomputes what is not finite as a direct sum.
 
+use crate::sizes::{self, needs::Needs};
 use hloc_common::dead::erase_if_dead;
 use hloc_dialects::Result;
 use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape, Value};
 use hloc_dialects::machine::MachineModel;
+use hloc_dialects::ops::Extent;
 use hloc_dialects::ops::contraction::*;
 use hloc_dialects::ops::{Builder, Convolution, DotDims, Kind, Padding, UnaryOp, enum_value};
 use rustc_hash::FxHashSet;
@@ -31,7 +33,7 @@ pub fn run(module: Op) -> Result<()> {
     if !target.optimize {
         return Ok(());
     }
-    let sensitive = sensitive_values(module);
+    let (sensitive, needs) = (sensitive_values(module), Needs::of(module));
     for op in ops_outside_kernels(module) {
         if let Kind::Convolution(conv) = op.kind()
             && has_dense_types(op)
@@ -39,11 +41,40 @@ pub fn run(module: Op) -> Result<()> {
             && has_default_precision(op)
             && !sensitive.contains(&op.result(0))
             && let Some(tilings) = choose(op, &conv, target.lanes(op.result(0).element()))
+            && let Some(live) = live_outputs(op, &conv, tilings, &needs)
         {
-            rewrite(op, &conv, tilings);
+            rewrite(op, &conv, tilings, live);
         }
     }
     Ok(())
+}
+
+/// How far the batch, the height and the width are needed.
+type Live = [Option<Extent>; 3];
+
+/// `None` where sizes at run time let the direct sum skip work that tiles would do.
+fn live_outputs(op: Op, conv: &Convolution, tilings: [Tiling; 2], needs: &Needs) -> Option<Live> {
+    let (dims, result, kernel) = (&conv.dims, op.result(0), op.operand(1));
+    let is_short = (0..kernel.rank()).any(|axis| sizes::filled::beyond(kernel, axis, 0.0).is_some());
+    let cuts_kernel = tilings.iter().any(|tiling| tiling.tap_tiles > 1);
+    if is_short || needs.along(result, dims.output_feature).is_some() || cuts_kernel && needs.is_partial(result) {
+        return None;
+    }
+    let live =
+        [dims.output_batch, dims.output_spatial[0], dims.output_spatial[1]].map(|axis| needs.along(result, axis));
+    let is_known = |need: &Extent| need.0.len() == 1 && sizes::available(op, Some(need.clone())).is_some();
+    live.iter().flatten().all(is_known).then_some(live)
+}
+
+/// A tile mixes all of its inputs, so those that no needed output reads must be harmless.
+fn zero_beyond(op: Op, image: Value, live: &Live, conv: &Convolution) -> Value {
+    let b = Builder::before(op);
+    (1..3).fold(image, |image, axis| {
+        let Some(Extent(terms)) = &live[axis] else { return image };
+        let end = sizes::term_value(op, terms[0].stepped(1, conv.window.sizes[axis - 1] - 1));
+        let positions = b.iota(&image.shape().with_element(Element::I32), axis);
+        b.select(b.lt(positions, b.broadcast_to(b.convert(end, Element::I32), &image.dims())), image, b.zeros(image))
+    })
 }
 
 fn has_default_precision(op: Op) -> bool {
@@ -173,9 +204,11 @@ struct Image {
     tiles: [i64; 2],
     /// From one tile to the next.
     steps: [i64; 2],
+    /// How far the major axis and the tiles are needed.
+    live: Live,
 }
 
-fn rewrite(op: Op, conv: &Convolution, tilings: [Tiling; 2]) {
+fn rewrite(op: Op, conv: &Convolution, tilings: [Tiling; 2], live: Live) {
     let (b, dims, given) = (Builder::before(op), &conv.dims, op.operands());
     let cuts_kernel = tilings.iter().any(|tiling| tiling.tap_tiles > 1);
     let [[input_y, kernel_y, output_y], [input_x, kernel_x, output_x]] = tilings.map(Tiling::matrices);
@@ -192,8 +225,11 @@ fn rewrite(op: Op, conv: &Convolution, tilings: [Tiling; 2]) {
     let input_axes =
         if cuts_kernel { [dims.input_feature, dims.input_batch] } else { [dims.input_batch, dims.input_feature] };
     let low = [0, 1].map(|axis| conv.window.padding[axis].0);
+    let padded = arranged(&b, given[0], input_axes, &dims.input_spatial, low, tilings.map(Tiling::input_size));
+    let per_tile = [1, tilings[0].outputs, tilings[1].outputs];
     let input = Image {
-        value: arranged(&b, given[0], input_axes, &dims.input_spatial, low, tilings.map(Tiling::input_size)),
+        value: zero_beyond(op, padded, &live, conv),
+        live: [0, 1, 2].map(|axis| live[axis].as_ref().map(|live| live.divided(per_tile[axis]))),
         tiles: tilings.map(|tiling| tiling.output_tiles * tiling.tap_tiles),
         steps: tilings.map(|tiling| if cuts_kernel { tiling.taps } else { tiling.outputs }),
     };
@@ -206,13 +242,14 @@ fn rewrite(op: Op, conv: &Convolution, tilings: [Tiling; 2]) {
         value: arranged(&early, early.reverse(given[1], &reversed), kernel_axes, &dims.kernel_spatial, [0, 0], taps),
         tiles: tilings.map(|tiling| tiling.tap_tiles),
         steps: tilings.map(|tiling| tiling.taps),
+        live: Live::default(),
     };
 
     let (lhs, rhs) = (to_planes(&b, &input, [input_y, input_x]), to_planes(&early, &kernel, [kernel_y, kernel_x]));
-    let lhs_contracting = vec![if cuts_kernel { 1 } else { 2 }];
+    let lhs_contracting = vec![if cuts_kernel { 1 } else { lhs.rank() - 1 }];
     let planes =
         b.dot(lhs, rhs, DotDims { lhs_batch: vec![0], rhs_batch: vec![0], lhs_contracting, rhs_contracting: vec![1] });
-    let tiled = from_planes(&b, planes, [input.value, kernel.value], conv, tilings, [output_y, output_x]);
+    let tiled = from_planes(&b, planes, [&input, &kernel], conv, tilings, [output_y, output_x]);
 
     let order = [dims.output_batch, dims.output_spatial[0], dims.output_spatial[1], dims.output_feature];
     let output = op.result(0).dims();
@@ -222,15 +259,17 @@ fn rewrite(op: Op, conv: &Convolution, tilings: [Tiling; 2]) {
     given.into_iter().for_each(erase_if_dead);
 }
 
-/// Gives `[position in the transformed tile, tile, minor]`.
+/// Gives `[position in the transformed tile, tile, minor]`. Where only some tiles are needed, they keep their axes.
 fn to_planes(b: &Builder, image: &Image, matrices: [Matrix; 2]) -> Value {
     let dims = image.value.dims();
     let sizes = [matrices[0].len() as i64, matrices[1].len() as i64, dims[0], image.tiles[0], image.tiles[1], dims[3]];
     let (from, to) = (row_major(&dims), row_major(&sizes));
     let source = [from[1], from[2], from[0], from[1] * image.steps[0], from[2] * image.steps[1], 1];
-    let axes = [2, 3, 4, 0, 1, 5].map(|at| Axis { size: sizes[at], strides: vec![source[at], to[at]] });
+    let axes = [2, 3, 4, 0, 1, 5].map(|at| Axis::new(sizes[at], vec![source[at], to[at]]));
     let mut nest = Contraction { axes: axes.to_vec(), depth: vec![], offsets: vec![0; 2] };
-    let shape = image.value.shape().with_dims(&[sizes[0] * sizes[1], sizes[2] * sizes[3] * sizes[4], sizes[5]]);
+    nest.axes.iter_mut().zip(&image.live).for_each(|(axis, live)| axis.limit = live.clone());
+    let tiles = if image.live.iter().any(Option::is_some) { &sizes[2..5] } else { &[sizes[2] * sizes[3] * sizes[4]] };
+    let shape = image.value.shape().with_dims(&[&[sizes[0] * sizes[1]], tiles, &sizes[5..]].concat());
     let source = super::view::through_views(image.value, &mut nest, 0);
     match source.literal() {
         Some(literal) => b.constant(fold(literal, &nest, &matrices, &shape)),
@@ -238,24 +277,25 @@ fn to_planes(b: &Builder, image: &Image, matrices: [Matrix; 2]) -> Value {
     }
 }
 
-/// Gives `[batch, height, width, filters]` in whole tiles. `factors` are the images that the planes came from.
+/// Gives `[batch, height, width, filters]` in whole tiles. `images` are those that the planes came from.
 fn from_planes(
     b: &Builder,
     planes: Value,
-    factors: [Value; 2],
+    images: [&Image; 2],
     conv: &Convolution,
     tilings: [Tiling; 2],
     matrices: [Matrix; 2],
 ) -> Value {
-    let [y, x] = tilings;
+    let ([y, x], factors) = (tilings, images.map(|image| image.value));
     let cuts_kernel = y.tap_tiles * x.tap_tiles > 1;
     let (input, kernel) = (row_major(&factors[0].dims()), row_major(&factors[1].dims()));
     let (batch_stride, channel_stride) = if cuts_kernel { (1, input[0]) } else { (input[0], 1) };
-    let (batch, filters) = (planes.dims()[1] / (y.output_tiles * x.output_tiles), planes.dims()[2]);
+    let filters = planes.dims()[planes.rank() - 1];
+    let batch = planes.shape().count() / (planes.dims()[0] * y.output_tiles * x.output_tiles * filters);
     let shape = planes.shape().with_dims(&[batch, y.outputs * y.output_tiles, x.outputs * x.output_tiles, filters]);
     let (from, to) =
         (row_major(&[y.products(), x.products(), batch, y.output_tiles, x.output_tiles, filters]), shape.strides());
-    let axis = |size: i64, strides: [i64; 4]| Axis { size, strides: strides.to_vec() };
+    let axis = |size: i64, strides: [i64; 4]| Axis::new(size, strides.to_vec());
     let mut nest = Contraction {
         axes: vec![
             axis(batch, [from[2], batch_stride, 0, to[0]]),
@@ -272,6 +312,7 @@ fn from_planes(
         ],
         offsets: vec![0; 4],
     };
+    nest.axes.iter_mut().zip(&images[0].live).for_each(|(axis, live)| axis.limit = live.clone());
     let [input, kernel] = [0, 1].map(|side| super::view::through_views(factors[side], &mut nest, 1 + side));
     let result = transform(b, &[planes, input, kernel], &nest, &matrices, &shape);
     factors.into_iter().for_each(erase_if_dead);

@@ -3,6 +3,7 @@
 //! Going from users to producers, each op learns all the ways it would be evaluated. It is inlined if that costs no
 //! more than computing it once, or if it is cheaper to compute than to store.
 
+use crate::sizes::filled;
 use std::hash::BuildHasher;
 
 use hloc_dialects::ir::{Block, Op, Value};
@@ -186,6 +187,10 @@ impl Inliner {
 
     fn should_inline(&self, op: Op, kind: &Kind, evaluations: &[Evaluation]) -> bool {
         if evaluations.is_empty() || matches!(kind, Kind::Constant(_)) || self.optimize && is_free(op) {
+            return true;
+        }
+        // A reduction can stop at a size only if it applies the mask itself.
+        if self.optimize && (filled::is_mask(op) && evaluations.len() <= COPIES || filled::is_truth_of_mask(op)) {
             return true;
         }
         let result = op.result(0);

@@ -59,7 +59,7 @@ pub fn halve(table: Value) {
     let Some(is_signed) = stored.nibbles() else { return };
     let bias = if is_signed { 8 } else { 0 };
     let packing = Packing { product: Product::Float, width: 1, bits: 4, run: 8, bias, is_signed: false };
-    let [columns, within] = [(rows, length), (length, 1)].map(|(size, stride)| [Axis { size, strides: vec![stride] }]);
+    let [columns, within] = [(rows, length), (length, 1)].map(|(size, stride)| [Axis::new(size, vec![stride])]);
     let roles = Roles { batch: &[], rows: &[], columns: &columns, groups: &[], within: &within };
     let panels = stored.codes(&Builder::before(users[0]), &roles, (0, 0), packing);
     users.into_iter().for_each(|op| look_up(op, panels, packing));

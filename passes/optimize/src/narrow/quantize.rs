@@ -68,7 +68,7 @@ fn is_weight(value: Value) -> bool {
 
 fn table_of(gather: Op) -> Option<(Value, Layout)> {
     let table = rows_taken(gather).map(|_| gather.operand(0)).filter(|&table| is_weight(table))?;
-    let row = Axis { size: table.shape().count() / table.dims()[0], strides: vec![1] };
+    let row = Axis::new(table.shape().count() / table.dims()[0], vec![1]);
     Some((table, Layout::new(&table.shape(), &[row])?))
 }
 
@@ -83,7 +83,7 @@ fn weight_of(op: Op, side: usize) -> Option<(Value, Layout)> {
     };
     let mut place = Place { value: Some(op.operand(side)).filter(|x| x.element() == Element::F32)?, layout: 0 };
     let shape = place.value.shape();
-    let depth = summed.iter().map(|&axis| Axis { size: shape.dims[axis], strides: vec![shape.strides()[axis]] });
+    let depth = summed.iter().map(|&axis| Axis::new(shape.dims[axis], vec![shape.strides()[axis]]));
     let mut nest = Contraction { axes: vec![], depth: depth.collect(), offsets: vec![0] };
     loop {
         place = place.behind_views(&mut nest);

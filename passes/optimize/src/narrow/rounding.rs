@@ -59,7 +59,7 @@ impl Layout {
     fn places(&self, shared: bool) -> Vec<i64> {
         let stride = |at: usize| self.0[at + 1..].iter().map(|axis| axis.0).product();
         let axes = (0..self.0.len()).filter(|&at| self.0[at].1 == shared);
-        offsets(&axes.map(|at| Axis { size: self.0[at].0, strides: vec![stride(at)] }).collect::<Vec<_>>(), 0, 0)
+        offsets(&axes.map(|at| Axis::new(self.0[at].0, vec![stride(at)])).collect::<Vec<_>>(), 0, 0)
     }
 }
 
