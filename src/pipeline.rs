@@ -5,9 +5,10 @@
 //!                                                      └─ export ─ portable StableHLO, for XLA and vendors' plugins
 //! ```
 
+use hloc_common::sizes::Signature;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use hloc_common::contract::obstacle;
 use hloc_dialects::ir::{Context, Mapping, Op, PrintOptions};
 use hloc_dialects::machine::MachineModel;
@@ -82,6 +83,12 @@ pub fn to_stablehlo(module: Op, export: &Export, options: &Options) -> Result<En
     PREPARE.run(module, options)?;
     if hloc_normalize::sizes::is_wanted(module) {
         BOUND.run(module, options)?;
+        let varies =
+            Signature::of(module).is_some_and(|it| it.inputs.iter().chain(&it.outputs).any(|it| it.low < it.high));
+        ensure!(
+            !(varies && (options.sparse || options.casadi.is_some())),
+            "--sparse and --casadi need fixed sizes; give each with --shape, as in 0=8x128"
+        );
     }
     NORMALIZE.run(module, options)?;
     DIFFERENTIATE.run(module, options)?;

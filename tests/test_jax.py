@@ -25,7 +25,7 @@ def test_python_package(python):
     run("tests/jax/check_package.py", python=python)
 
 
-@pytest.mark.parametrize("script", ["exports", "operations", "libraries", "source_lines", "casadi", "updates"])
+@pytest.mark.parametrize("script", ["exports", "operations", "libraries", "source_lines", "casadi", "updates", "sizes"])
 def test_against_jax(script):
     run(f"tests/jax/check_{script}.py")
 

@@ -13,6 +13,7 @@ from typing import Any
 from . import tools
 from .library import Library, load
 from .names import Named
+from .sizes import Sizes, shape_flags
 from .tools import Error
 
 Argnums = int | Sequence[int]
@@ -97,12 +98,14 @@ def _build(
     derivative: _Derivative | None,
     donate: Argnums,
     flags: Sequence[str],
+    sizes: Sizes | None,
 ) -> Any:
     if spelled := next((flag for flag in flags if re.match(rf"--({'|'.join(MODES)}|export)\b", flag)), None):
         raise TypeError(f"{spelled} in `flags` would lose JAX's derivative rules; use a keyword such as `grad=0`")
     modes, chosen = (MODES[derivative.kind], derivative.leaves(arguments)) if derivative else ((), None)
     exported = _export(function, arguments, modes, donate, chosen)
     flags = [*flags, derivative.flag(arguments)] if derivative else flags
+    flags = [*flags, *shape_flags(exported.in_avals, sizes)] if sizes else flags
     tools.run(["compile", "-", *flags], exported.mlir_module_serialized)
     return exported
 
@@ -123,6 +126,7 @@ def build(
     cpu: str | None = None,
     donate: Argnums = (),
     sparse: bool = False,
+    sizes: Sizes | None = None,
     flags: Sequence[str] = (),
     **derivative: Argnums,
 ) -> None:
@@ -130,10 +134,11 @@ def build(
 
     One of `grad`, `vjp`, `jvp`, `jacobian`, `hessian` and `hvp` may name arguments, as `jax.grad`'s `argnums` does.
     With `sparse`, the blocks of a Jacobian or a Hessian hold only their nonzeros.
+    `sizes` bounds each symbolic dimension by name: `{"batch": 64, "length": (2, 512)}`.
     `donate` names those that may share a buffer with a result. `flags` go to the command as they are.
     """
     chosen = output_flags(output, header=header, name=name, target=target, cpu=cpu)
-    _build(function, arguments, _Derivative.of(derivative), donate, [*chosen, *flags, *["--sparse"] * sparse])
+    _build(function, arguments, _Derivative.of(derivative), donate, [*chosen, *flags, *["--sparse"] * sparse], sizes)
 
 
 class Function:
@@ -177,6 +182,7 @@ def compile(
     *arguments: Any,
     threads: int | None = None,
     sparse: bool = False,
+    sizes: Sizes | None = None,
     flags: Sequence[str] = (),
     **derivative: Argnums,
 ) -> Function:
@@ -189,6 +195,6 @@ def compile(
     chosen, flags = _Derivative.of(derivative), [*flags, *["--sparse"] * sparse]
     with tempfile.TemporaryDirectory(prefix="hloc-") as folder:
         path = Path(folder) / "function.so"
-        exported = _build(function, arguments, chosen, (), [f"--output={path}", f"--json={path}.json", *flags])
+        exported = _build(function, arguments, chosen, (), [f"--output={path}", f"--json={path}.json", *flags], sizes)
         results = jax.tree.unflatten(exported.out_tree, exported.out_avals)
         return Function(load(path, threads=threads), arguments, results, chosen)

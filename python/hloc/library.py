@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import json
+import math
 import os
 import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,9 @@ from .tools import Error
 SCRATCH_ALIGNMENT = 64
 STATUSES = {
     2: " (HLOC_PYTHON_CALLBACK): it reached a call back into Python, such as an error that Equinox raises",
+    3: " (HLOC_SIZE_OUT_OF_RANGE): a size is outside its range, or too small for an op",
+    4: " (HLOC_SIZE_MISMATCH): sizes that must be equal are not",
+    5: " (HLOC_SHAPE_ASSERTION_FAILED): its sizes fail an assertion",
 }
 NAMED_TYPES = {"i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64", "complex<f64>": "complex128"}
 
@@ -63,20 +67,38 @@ class Slot:
     name: str | None
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
+    """The largest."""
+    varying: tuple[tuple[int, int], ...] = ()
+    """Each axis whose size a call chooses, and the least that it may be."""
+
+    def shape_at(self, sizes: Iterator[int]) -> tuple[int, ...]:
+        """Takes one of `sizes` for each varying axis."""
+        return tuple(next(sizes) if axis in dict(self.varying) else most for axis, most in enumerate(self.shape))
 
     def accept(self, index: int, value: ArrayLike) -> NDArray[Any]:
         """The value as this slot's array. A float may be rounded; nothing else may change."""
         given = np.asarray(value)
         label = f"input {index}" + (f" ({self.name})" if self.name else "")
-        if given.shape != self.shape:
-            raise ValueError(f"{label} must have the shape {self.shape}, not {given.shape}")
+        ranges = [range(dict(self.varying).get(axis, most), most + 1) for axis, most in enumerate(self.shape)]
+        if given.ndim != len(ranges) or any(size not in own for size, own in zip(given.shape, ranges, strict=True)):
+            spelled = str(tuple(f"{own[0]}..{own[-1]}" if len(own) > 1 else own[0] for own in ranges)).replace("'", "")
+            raise ValueError(f"{label} must have the shape {spelled}, not {given.shape}")
         if given.dtype != self.dtype and not _holds(self.dtype, given):
             raise TypeError(f"{label} must be {self.dtype}, which cannot hold these {given.dtype} values")
         return np.require(given, self.dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
-def _slots(described: list[dict[str, Any]]) -> tuple[Slot, ...]:
-    return tuple(Slot(slot["name"], _dtype(slot["element"]), tuple(slot["dims"])) for slot in described)
+def _slots(entry: dict[str, Any], side: str) -> tuple[Slot, ...]:
+    sizes = (entry.get("sizes") or {}).get(side, [])
+    return tuple(
+        Slot(
+            slot["name"],
+            _dtype(slot["element"]),
+            tuple(slot["dims"]),
+            tuple((size["axis"], size["low"]) for size in sizes if size["array"] == index),
+        )
+        for index, slot in enumerate(entry[side])
+    )
 
 
 def _as_matrix(pattern: dict[str, Any] | None) -> Callable[[NDArray[Any]], Any]:
@@ -104,7 +126,7 @@ class Library:
         if name not in entries:
             raise Error(f"choose one of {', '.join(entries)} in {path} with `name`")
         self.name = name
-        self.inputs, self.outputs = _slots(entries[name]["inputs"]), _slots(entries[name]["outputs"])
+        self.inputs, self.outputs = _slots(entries[name], "inputs"), _slots(entries[name], "outputs")
         self._finishers = [_as_matrix(slot.get("sparse")) for slot in entries[name]["outputs"]]
 
         # The system would give back the library it first loaded from a path, even after a rebuild.
@@ -114,8 +136,9 @@ class Library:
             raise Error(
                 f"{path} was built for the CPU `{description['machine']['cpu']}`, whose features this one lacks"
             )
-        self._call = library[f"{name}_call"]
-        self._call.argtypes = [ctypes.c_void_p] * 4
+        self._output_dims = library[f"{name}_output_dims"] if entries[name].get("sizes") else None
+        self._call = library[f"{name}_call_sized" if self._output_dims else f"{name}_call"]
+        self._call.argtypes = [ctypes.c_void_p] * (6 if self._output_dims else 4)
         scratch_bytes = library[f"{name}_scratch_bytes"]
         scratch_bytes.restype = ctypes.c_size_t
         self._scratch_bytes: int = scratch_bytes()
@@ -133,7 +156,29 @@ class Library:
         if len(values) != len(self.inputs):
             raise TypeError(f"{self.name} takes {len(self.inputs)} arrays, not {len(values)}")
         inputs = [slot.accept(index, values[index]) for index, slot in enumerate(self.inputs)]
+        outputs = self._call_sized(inputs) if self._output_dims else self._call_fixed(inputs)
+        return [finish(output) for finish, output in zip(self._finishers, outputs, strict=True)]
+
+    def _call_fixed(self, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
         outputs = [np.empty(slot.shape, slot.dtype) for slot in self.outputs]
+        self._run(_addresses(inputs), _addresses(outputs))
+        return outputs
+
+    def _call_sized(self, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        assert self._output_dims
+        sizes = [x.shape[axis] for x, slot in zip(inputs, self.inputs, strict=True) for axis, _ in slot.varying]
+        given = (ctypes.c_int64 * len(sizes))(*sizes)
+        found = (ctypes.c_int64 * sum(len(slot.varying) for slot in self.outputs))()
+        self._check(self._output_dims(given, found))
+        room = iter(found[:])
+        outputs = [np.empty(slot.shape_at(room), slot.dtype) for slot in self.outputs]
+        self._run(_addresses(inputs), given, _addresses(outputs), found)
+        # A size that depends on data may be less than its room.
+        live = iter(found[:])
+        shapes = [slot.shape_at(live) for slot in self.outputs]
+        return [x.ravel()[: math.prod(shape)].reshape(shape) for x, shape in zip(outputs, shapes, strict=True)]
+
+    def _run(self, *arguments: Any) -> None:
         try:
             scratch = self._idle_scratch.pop()
         except IndexError:
@@ -141,11 +186,13 @@ class Library:
         start = scratch.ctypes.data + -scratch.ctypes.data % SCRATCH_ALIGNMENT
         # A forked child has the pool but not its threads.
         pool = self._pool if os.getpid() == self._process else None
-        status = self._call(_addresses(inputs), _addresses(outputs), start, pool)
+        status = self._call(*arguments, start, pool)
         self._idle_scratch.append(scratch)
+        self._check(status)
+
+    def _check(self, status: int) -> None:
         if status != 0:
             raise Error(f"{self.name} failed with status {status}{STATUSES.get(status, '')}")
-        return [finish(output) for finish, output in zip(self._finishers, outputs, strict=True)]
 
 
 def load(path: str | os.PathLike[str], *, name: str | None = None, threads: int | None = None) -> Library:

@@ -52,7 +52,7 @@ fn write_types(out: &mut impl Write) -> std::io::Result<()> {
     writeln!(out, "\nA type under 9 bits takes one byte in memory. Tuples are flattened, and tokens take no room.")?;
     writeln!(
         out,
-        "[Quantized types](quantization.md) are stored as their integers. Shapes that depend on data are refused."
+        "[Quantized types](quantization.md) are stored as their integers. Sizes may be [left to run time](sizes.md)."
     )
 }
 

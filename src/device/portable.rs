@@ -47,7 +47,7 @@ impl Portable {
         let entry = pipeline::to_stablehlo(module, &options.exports[0], options)?;
         anyhow::ensure!(
             !entry.varies(),
-            "sizes at run time need a CPU target; fix each size with --shape, as in 0=8x128"
+            "StableHLO for another compiler needs fixed sizes; give each with --shape, as in 0=8x128"
         );
         if let Some((main, sizes)) = module.function("main").zip(entry.sizes.as_ref()) {
             main.body().terminator().set_operands(&main.body().returned()[..sizes.arrays]);

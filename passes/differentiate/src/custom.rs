@@ -61,8 +61,10 @@ pub fn mark_call(call: Op, function: Op) -> Op {
 pub fn mark_composite(op: Op, decomposition: Op) -> Result<Vec<Op>> {
     let (b, operands) = (Builder::before(op), op.operands());
     let rule = match op.str_attr("name").unwrap_or_default() {
-        "hloc.stop" if types_of(&operands) == op.result_types() => {
-            op.replace_with(&operands.iter().map(|&x| b.stop(x)).collect::<Vec<_>>());
+        // With symbolic shapes, JAX passes their sizes first.
+        "hloc.stop" if types_of(&operands).ends_with(&op.result_types()) => {
+            let stopped = &operands[operands.len() - op.result_count()..];
+            op.replace_with(&stopped.iter().map(|&x| b.stop(x)).collect::<Vec<_>>());
             return Ok(Vec::new());
         }
         "hloc.stop" => refuse!(op, "hloc.stop must return its operands"),

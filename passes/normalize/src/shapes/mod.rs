@@ -40,7 +40,7 @@ fn small_integers(value: Value) -> Option<Literal> {
 fn folded(op: Op) -> Option<Literal> {
     let is_small = |value: Value| value.ty().shape().is_some_and(|shape| shape.count() <= MOST_FOLDED);
     let suits = op.result_count() == 1 && op.is_pure() && op.operands().into_iter().chain(op.results()).all(is_small);
-    suits.then(|| fold(op, &op.kind(), &op.result(0).shape(), MOST_FOLDED))?
+    (suits && op.name() != op::CONSTANT).then(|| fold(op, &op.kind(), &op.result(0).shape(), MOST_FOLDED))?
 }
 
 fn is_static(ty: Type) -> bool {
