@@ -43,7 +43,7 @@ pub(super) fn surrogate(site: &Site) -> Option<Option<Value>> {
             let quotient = || b.unary(UnaryOp::RoundEven, b.div(b.sub(site.y(0), site.x(0)), site.x(1)));
             b.total([site.dx(0), times(1, &quotient)])
         }
-        Kind::Binary(extreme @ (BinaryOp::Max | BinaryOp::Min)) => extremum(site, extreme),
+        Kind::Binary(extreme @ (BinaryOp::Max | BinaryOp::Min)) if !is_complex => extremum(site, extreme),
         Kind::Clamp if !is_complex => clamp(site),
         Kind::Fma => b.total([site.bilinear(|x, y| b.mul(x, y)), site.dx(2)]),
         Kind::Unary(UnaryOp::Abs) => {
@@ -153,7 +153,7 @@ fn power_slope(site: &Site) -> Value {
 /// A tie shares the derivative evenly, except that a tie with a constant zero, as in ReLU, gives none.
 fn extremum(site: &Site, extreme: BinaryOp) -> Option<Value> {
     let (b, y) = (&site.b, site.y(0));
-    if let Some(zero) = (0..2).find(|&index| y.element().is_float() && site.op.operand(index).is_zero()) {
+    if let Some(zero) = (0..2).find(|&index| site.op.operand(index).is_zero()) {
         // The result tells as well as the operand does, and the next layer keeps it anyway.
         let passes = if extreme == BinaryOp::Max { b.gt(y, b.zeros(y)) } else { b.lt(y, b.zeros(y)) };
         return site.dx(1 - zero).map(|dx| b.masked(passes, dx));
