@@ -110,6 +110,9 @@ def test_a_mismatch_names_the_file_the_key_and_the_argument():
     np.savez("w.npz", w=np.float32([2, 3]), b=np.float32(1))
     said = refusal("compile", write("model.mlir", LOSS), "--bind", "params=w.npz", "-o", "model.o")
     assert "w.npz: argument 1 (params['w']) is tensor<1x2xf32>, but `w` is tensor<2xf32>" in said
+    np.savez("all.npz", x=np.float32([[4, 5]]), w=np.float32([2, 3]), b=np.float32(1))
+    said = refusal("run", "model.mlir", "--input", "all.npz")
+    assert "input 1 (params['w'])" in said and "`w`" in said and "all.npz" in said
 
 
 @pytest.mark.parametrize("command", [["inspect"], ["check-grad", "--grad", "params"]])

@@ -98,7 +98,7 @@ fn run_module(args: &Args, inputs: Vec<Array>) -> Result<(EntryPoint, Vec<Array>
     }
     let artifact = crate::compile(source.borrowed(), &options)?;
     let entry = &artifact.interface.entries[0];
-    let inputs = entry.accept(inputs)?;
+    let inputs = args.accepted(entry, inputs)?;
     let run = |artifact: &Artifact| run_accepted(args, runner.as_deref(), artifact, &inputs);
     let results = run(&artifact)?;
     trap::explain((&entry.outputs, &results), source, &options, &run)?;
@@ -129,7 +129,7 @@ fn run_artifact(
     inputs: Vec<Array>,
 ) -> Result<(EntryPoint, Vec<Array>)> {
     let entry = &artifact.interface.entries[0];
-    Ok((entry.clone(), run_accepted(args, runner.as_deref(), artifact, &entry.accept(inputs)?)?))
+    Ok((entry.clone(), run_accepted(args, runner.as_deref(), artifact, &args.accepted(entry, inputs)?)?))
 }
 
 fn run_accepted(args: &Args, runner: Option<&[String]>, artifact: &Artifact, inputs: &[Array]) -> Result<Vec<Array>> {
@@ -142,6 +142,16 @@ fn run_accepted(args: &Args, runner: Option<&[String]>, artifact: &Artifact, inp
 }
 
 impl Args {
+    fn accepted(&self, entry: &EntryPoint, inputs: Vec<Array>) -> Result<Vec<Array>> {
+        let files: Vec<String> = self.input.iter().map(|path| path.display().to_string()).collect();
+        let accepted = entry.accept(inputs);
+        if files.is_empty() {
+            accepted
+        } else {
+            accepted.map_err(|error| anyhow!("{error} (from {})", files.join(", ")))
+        }
+    }
+
     fn ensure_suits_a_plugin(&self) -> Result<()> {
         let is_plain = self.runner.is_none() && self.link.is_empty() && !self.guard && !self.trap_nan;
         ensure!(is_plain, usage("--runner, --link, --guard and --trap-nan do not reach into a plugin"));

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -14,6 +13,7 @@ from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 from ..tools import Error
 from .aten import to_dtype
+from .capture import Capture
 
 SIZE = r"L\S+\.size\(\)\[\d+\]"
 
@@ -26,14 +26,21 @@ def _other_branch_at_one(condition: torch.SymBool) -> set[Any]:
 
 
 class Sizes:
-    def __init__(self, program: ExportedProgram, branches: Sequence[torch.SymBool]) -> None:
+    def __init__(self, program: ExportedProgram, capture: Capture) -> None:
         for guard in getattr(program, "_guards_code", ()):
-            if not re.fullmatch(f"{SIZE} == {SIZE}", guard):
+            # Unless the model tested it, PyTorch told two sizes apart only to choose strides.
+            relation = "[=!]=" if capture.prefix and not capture.branches else "=="
+            if not re.fullmatch(f"{SIZE} {relation} {SIZE}", guard):
                 raise Error(f"the model was traced only for sizes where {guard}; give them as named `Dim`s")
-        above_one = {symbol for condition in branches for symbol in _other_branch_at_one(condition)}
-        # JAX has no symbolic size of 0.
+        above_one = {symbol for condition in capture.branches for symbol in _other_branch_at_one(condition)}
+
+        def least(symbol: Any, stated: int) -> int:
+            # An inferred size, such as the labels', is stated from 2, and PyTorch then admits 1. JAX never admits 0.
+            admitted = 1 if stated <= 2 and capture.has_loss and not capture.is_size_oblivious else stated
+            return max(admitted, 2 if symbol in above_one else 1)
+
         self._ranges = {
-            symbol: ValueRanges(max(limits.lower, 2 if symbol in above_one else 1), limits.upper)
+            symbol: ValueRanges(least(symbol, limits.lower), limits.upper)
             for symbol, limits in program.range_constraints.items()
             if symbol.is_Symbol and not symbol.name.startswith(("u", "z"))
         }

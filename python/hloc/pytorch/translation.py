@@ -51,7 +51,7 @@ class Translation:
             )
         ]
 
-        sizes, nodes = Sizes(self._program, capture.branches), self._placeholders(self._program)
+        sizes, nodes = Sizes(self._program, capture), self._placeholders(self._program)
         fakes = [node.meta["val"] for node, spec in nodes if _is_user_tensor(spec)]
         examples = [plain(example, example) for example in capture.examples.values()]
         names = [leaf for name, example in zip(capture.examples, examples) for leaf in leaf_names(name, example)]

@@ -28,7 +28,12 @@ impl Site<'_> {
                 Some(b.create(&Kind::Dot(dims), &x, &self.op.result_types(), &[]).results())
             }
             op::COMPOSITE if self.op.str_attr("name") == Some("hloc.stop") && x.len() >= self.op.result_count() => {
-                Some(x[x.len() - self.op.result_count()..].iter().map(|&x| b.op(op::STOP, &[x], &[x.ty()], &[], &[]).result(0)).collect())
+                Some(
+                    x[x.len() - self.op.result_count()..]
+                        .iter()
+                        .map(|&x| b.op(op::STOP, &[x], &[x.ty()], &[], &[]).result(0))
+                        .collect(),
+                )
             }
             _ => None,
         })
