@@ -7,7 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from command import evaluate, write
 
-TYPES = {"float16": "f16", "float32": "f32", "float64": "f64", "int8": "i8", "uint8": "ui8", "int64": "i64", "bool": "i1", "int32": "i32"}
+TYPES = {
+    "float16": "f16",
+    "float32": "f32",
+    "float64": "f64",
+    "int8": "i8",
+    "uint8": "ui8",
+    "int64": "i64",
+    "bool": "i1",
+    "int32": "i32",
+}
 SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 13, 16, 17, 24, 25, 31, 33, 49, 64, 65, 97, 130, 257, 700, 1301]
 
 

@@ -4,13 +4,16 @@ Scales are powers of two and the rest are whole numbers, so every sum is exact i
 `HLOC_SEEDS=100:200` runs other seeds.
 """
 
+import ctypes
+import mmap
 import os
 import platform
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from command import evaluate, hloc, write
+from command import evaluate, hloc, llvm, run, write
 from dense_programs import Program, Tensor, Window, ints
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -34,7 +37,9 @@ class Narrow(Program):
         """Often only the two ends of the range, where a product that saturates would."""
         kinds = [(np.int8, -128, 127), (np.uint8, 0, 255), (np.int8, -8, 7), (np.int8, -8, 7), (np.uint8, 0, 15)]
         dtype, low, high = self.random.choice(kinds)
-        data = self.numbers.choice([low, high], shape) if self.chance(0.3) else self.numbers.randint(low, high + 1, shape)
+        data = (
+            self.numbers.choice([low, high], shape) if self.chance(0.3) else self.numbers.randint(low, high + 1, shape)
+        )
         return self.stored(data.astype(dtype), constant)
 
     def convert(self, x: Tensor, dtype: type) -> Tensor:
@@ -45,7 +50,9 @@ class Narrow(Program):
 
     def spread(self, choices: list[float], shape: list[int], axes: list[int], constant: float) -> Tensor:
         data = np.asarray(self.numbers.choice(choices, [shape[axis] for axis in axes]))
-        small = self.convert(self.stored(data.astype(self.random.choice([np.float16, np.float32])), constant), np.float32)
+        small = self.convert(
+            self.stored(data.astype(self.random.choice([np.float16, np.float32])), constant), np.float32
+        )
         whole = np.broadcast_to(small.data.reshape([n if axis in axes else 1 for axis, n in enumerate(shape)]), shape)
         return self.op("broadcast_in_dim", [small], whole, f"broadcast_dimensions = {ints(axes)}")
 
@@ -54,7 +61,9 @@ class Narrow(Program):
         shape, x = list(codes.data.shape), self.convert(codes, np.float32)
         for name, function, choices in [("subtract", np.subtract, [-1, 0, 3]), ("multiply", np.multiply, [0.5, 1, -1])]:
             if self.chance(0.9) if name == "multiply" else has_zero:
-                side = self.spread(choices, shape, [axis for axis in range(len(shape) - 1) if self.chance(0.7)], constant)
+                side = self.spread(
+                    choices, shape, [axis for axis in range(len(shape) - 1) if self.chance(0.7)], constant
+                )
                 x = self.op(name, [x, side], function(x.data, side.data))
         return x
 
@@ -90,7 +99,9 @@ class Narrow(Program):
     def take(self, table: Tensor, rows: Tensor) -> Tensor:
         rest = list(range(1, table.data.ndim))
         numbers = f"offset_dims = {rest}, collapsed_slice_dims = [0], start_index_map = [0], index_vector_dim = 1"
-        attributes = f"dimension_numbers = #stablehlo.gather<{numbers}>, slice_sizes = {ints([1, *table.data.shape[1:]])}"
+        attributes = (
+            f"dimension_numbers = #stablehlo.gather<{numbers}>, slice_sizes = {ints([1, *table.data.shape[1:]])}"
+        )
         return self.op("gather", [table, rows], table.data.take(rows.data, 0, mode="clip"), attributes)
 
     def object_bytes(self) -> int:
@@ -157,9 +168,62 @@ def test_constants_of_four_bits(name: str, low: int) -> None:
     x, rows = program.leaf([3, 256], np.float32), program.argument(np.array([1, 79], np.int32))
     tables = [program.constant(program.numbers.randint(low, low + 16, (80, 256)).astype(np.int8)) for _ in range(3)]
     program.results += [program.dot(x, "mk", program.convert(tables[at], np.float32), "xk") for at in (0, 2)]
-    program.results += [program.convert(x, np.int32) for x in (program.take(tables[1], rows), program.transpose(tables[2], [1, 0]))]
+    program.results += [
+        program.convert(x, np.int32) for x in (program.take(tables[1], rows), program.transpose(tables[2], [1, 0]))
+    ]
     text = program.text().replace("xi8>", f"x{name}>")
     for flags in [], ["-O0"]:
         results = evaluate(write("program.mlir", text), [x.data, rows.data], *flags)
         for got, wanted in zip(results, program.results, strict=True):
             np.testing.assert_array_equal(got, wanted.data)
+
+
+VPDPBUSD = """
+define internal <8 x i32> @quads(<8 x i32> %sum, <32 x i8> %unsigned, <32 x i8> %signed) {
+  %x = zext <32 x i8> %unsigned to <32 x i32>
+  %y = sext <32 x i8> %signed to <32 x i32>
+  %p = mul <32 x i32> %x, %y
+  %s0 = add <8 x i32> %sum, zeroinitializer
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the rest of the code is for AVX2")
+def test_vnni_kernels_with_the_instruction_spelled_out() -> None:
+    """Neither qemu nor every machine has VNNI."""
+    program = Narrow(1)
+    for _ in range(6):
+        program.results += [program.dot(*program.dot_operands(np.int32)), program.low_bit_dot()]
+    module = write("program.mlir", program.text())
+    assert "vpdpbusd" in hloc("compile", module, "--cpu", "znver4", "--emit=asm", "-o-").stdout
+    hloc("compile", module, "--cpu", "alderlake", "-o", "model.ll")
+    text = re.sub(r"declare .*vpdpbusd.*", "", Path("model.ll").read_text())
+    text, calls = re.subn(r"@llvm\.x86\.avx512\.vpdpbusd\.256", "@quads", text)
+    text += VPDPBUSD
+    for at in range(4):
+        picks = ", ".join(f"i32 {lane}" for lane in range(at, 32, 4))
+        text += f"%t{at} = shufflevector <32 x i32> %p, <32 x i32> %p, <8 x i32> <{picks}>\n"
+        text += f"%s{at + 1} = add <8 x i32> %s{at}, %t{at}\n"
+    write("model.ll", text + "ret <8 x i32> %s4\n}")
+    llvm("llc", "-O1", "-mcpu=x86-64-v3", "-relocation-model=pic", "-filetype=obj", "model.ll", "-o", "model.o")
+    run("cc", "-shared", "model.o", "-o", "model.so")
+
+    library, outputs = ctypes.CDLL("./model.so"), [np.zeros(x.data.shape, x.data.dtype) for x in program.results]
+    inputs, scratch = [x.data.copy() for x in program.arguments], mmap.mmap(-1, library.model_scratch_bytes() + 1)
+    pointers = [(ctypes.c_void_p * len(group))(*(x.ctypes.data for x in group)) for group in (inputs, outputs)]
+    assert calls > 0 and library.model_call(*pointers, ctypes.byref(ctypes.c_char.from_buffer(scratch)), None) == 0
+    for got, wanted in zip(outputs, program.results, strict=True):
+        np.testing.assert_array_equal(got, wanted.data)
+
+
+@pytest.mark.parametrize("form", ["int4", "w8a8", "w4a8"])
+def test_rows_that_are_counted_at_run_time(form: str) -> None:
+    """One object must give, at each size, what an object for that size gives."""
+    program = Narrow(0)
+    weights = program.constant(program.numbers.randn(128, 72).astype(np.float32))
+    program.results.append(program.dot(program.leaf([2, 77, 128], np.float32), "mnk", weights, "kx"))
+    module = write("program.mlir", program.text().replace("<2x77x", "<?x?x"))
+    for shape in [(1, 1), (1, 3), (2, 13), (2, 0)]:
+        x, flags = program.numbers.randn(*shape, 128).astype(np.float32), ["--quantize", form]
+        [sized] = evaluate(module, [x], *flags, "--shape", "0=1..2x0..77x128", "--guard")
+        [fixed] = evaluate(module, [x], *flags)
+        np.testing.assert_allclose(sized, fixed, atol=1e-4, strict=True)

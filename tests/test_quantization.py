@@ -35,7 +35,14 @@ def model() -> Narrow:
 
 @pytest.mark.parametrize(
     ("form", "bits", "error"),
-    [("f16", 16, 1e-3), ("bf16", 16, 8e-3), ("int8", 8.2, 0.03), ("w8a8", 8.2, 0.03), ("int4", 4.8, 0.2), ("w4a8", 4.8, 0.2)],
+    [
+        ("f16", 16, 1e-3),
+        ("bf16", 16, 8e-3),
+        ("int8", 8.2, 0.03),
+        ("w8a8", 8.2, 0.03),
+        ("int4", 4.8, 0.2),
+        ("w4a8", 4.8, 0.2),
+    ],
 )
 def test_each_form_reports_its_size_and_error(form: str, bits: float, error: float) -> None:
     program, flags = model(), ["--quantize", form]
@@ -44,7 +51,9 @@ def test_each_form_reports_its_size_and_error(form: str, bits: float, error: flo
     [(before, after)] = re.findall(r"4 weights of (\S+) MiB now take (\S+) MiB", report)
     assert float(after) == pytest.approx(float(before) * bits / 32, rel=0.04)
     assert Path("model.o").stat().st_size < float(after) * 2**20 + 60_000
-    for got, exact, reported in zip(results, program.results, re.findall(r"relative error (\S+),", report), strict=True):
+    for got, exact, reported in zip(
+        results, program.results, re.findall(r"relative error (\S+),", report), strict=True
+    ):
         measured = np.linalg.norm(got - exact.data) / np.linalg.norm(exact.data)
         assert error / 20 < measured < error
         assert float(reported) == pytest.approx(measured, rel=0.02)
@@ -64,7 +73,9 @@ def test_quantize_says_when_it_has_nothing_to_do() -> None:
 SCALES = 2.0 ** -(np.arange(24) % 3 + 4)
 CODES = np.random.default_rng(0).integers(-127, 128, (40, 24), np.int8)
 WEIGHTS = f"tensor<40x24x!quant.uniform<i8<-127:127>:f32:1, {{{', '.join(map(str, SCALES))}}}>>"
-CONSTANT = f'%w = "stablehlo.constant"() {{value = dense<"0x{CODES.tobytes().hex()}"> : tensor<40x24xi8>}} : () -> {WEIGHTS}'
+CONSTANT = (
+    f'%w = "stablehlo.constant"() {{value = dense<"0x{CODES.tobytes().hex()}"> : tensor<40x24xi8>}} : () -> {WEIGHTS}'
+)
 ROUNDED, SUMS = "tensor<5x40x!quant.uniform<u8:f32, 0.25:100>>", "tensor<5x24x!quant.uniform<i8<-100:100>:f32, 2.0:-3>>"
 X = np.random.default_rng(1).integers(-400, 400, (5, 40)).astype(np.float32) / 8
 
@@ -73,7 +84,8 @@ def test_quantized_types_along_an_axis() -> None:
     text = f"""
     func.func @main(%x: tensor<5x40xf32>) -> (tensor<5x24xf32>, {SUMS}) {{
       {CONSTANT}
-      %hybrid = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0] : (tensor<5x40xf32>, {WEIGHTS}) -> tensor<5x24xf32>
+      %hybrid = stablehlo.dot_general %x, %w, contracting_dims = [1] x [0]
+          : (tensor<5x40xf32>, {WEIGHTS}) -> tensor<5x24xf32>
       %q = stablehlo.uniform_quantize %x : (tensor<5x40xf32>) -> {ROUNDED}
       %y = stablehlo.dot_general %q, %w, contracting_dims = [1] x [0] : ({ROUNDED}, {WEIGHTS}) -> {SUMS}
       return %hybrid, %y : tensor<5x24xf32>, {SUMS}
@@ -94,7 +106,8 @@ def test_a_derivative_passes_frozen_weights_but_no_rounding() -> None:
       %q = stablehlo.uniform_quantize %z : (tensor<5x40xf32>) -> {ROUNDED}
       %r = stablehlo.uniform_dequantize %q : ({ROUNDED}) -> tensor<5x40xf32>
       %s = stablehlo.add %x, %r : tensor<5x40xf32>
-      %y = stablehlo.dot_general %s, %w, contracting_dims = [1] x [0] : (tensor<5x40xf32>, {WEIGHTS}) -> tensor<5x24xf32>
+      %y = stablehlo.dot_general %s, %w, contracting_dims = [1] x [0]
+          : (tensor<5x40xf32>, {WEIGHTS}) -> tensor<5x24xf32>
       return %y : tensor<5x24xf32>
     }}"""
     _, gradient = evaluate(write("f.mlir", text), [X, X, X[:, :24]], "--vjp", "0")
@@ -112,7 +125,9 @@ def test_exports_share_weights_and_kernels() -> None:
         exports.append(f"--export=f{index}=f{index}")
     hloc("compile", write("f.mlir", "\n".join(functions)), "-o", "f.o", *exports)
     assert Path("f.o").stat().st_size < 1.1 * 2**20
-    assembly = hloc("compile", write("g.mlir", model().text()), "--export=a=main", "--export=b=main", "--emit=asm", "-o-")
+    assembly = hloc(
+        "compile", write("g.mlir", model().text()), "--export=a=main", "--export=b=main", "--emit=asm", "-o-"
+    )
     alone = hloc("compile", "g.mlir", "--emit=asm", "-o-")
     assert 0 < alone.stdout.count("\nnarrow_") == assembly.stdout.count("\nnarrow_")
 
@@ -139,7 +154,10 @@ def test_weights_in_a_file_of_their_own() -> None:
     assert call(weights) == 0
     for got, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_array_equal(got, wanted)
-    matches = [library.a_weights_match(ctypes.c_void_p(weights.ctypes.data), ctypes.c_uint64(weights.size - cut)) for cut in (0, 1)]
+    matches = [
+        library.a_weights_match(ctypes.c_void_p(weights.ctypes.data), ctypes.c_uint64(weights.size - cut))
+        for cut in (0, 1)
+    ]
     assert matches == [1, 0]
 
 
@@ -173,6 +191,10 @@ def test_safetensors_in_and_out() -> None:
 
     save_safetensors("other.safetensors", {"a": ("F8_E4M3", one_and_two), "b": ("F32", floats)})
     assert "f8E4M3FN" in refusal("run", "f.mlir", "--input", "other.safetensors")
-    for damaged, cause in [(whole[:-1], "the file holds 9"), (whole[:30], "claims"), (whole.replace(b"[2]", b"[3]"), "damaged")]:
+    for damaged, cause in [
+        (whole[:-1], "the file holds 9"),
+        (whole[:30], "claims"),
+        (whole.replace(b"[2]", b"[3]"), "damaged"),
+    ]:
         Path("bad.safetensors").write_bytes(damaged)
         assert cause in refusal("run", "f.mlir", "--input", "bad.safetensors")
