@@ -8,7 +8,7 @@ use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::Builder;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Code, Function, register_type};
+use super::{Code, Function};
 
 #[derive(Clone)]
 pub struct Unit {
@@ -133,10 +133,8 @@ impl Unit {
         }
         let (name, shape) = (self.fresh_name("constant"), literal.shape());
         // LLVM takes the bytes of these types as they are; the rest are relabelled as integers.
-        let is_native = matches!(
-            shape.element,
-            Element::F32 | Element::F64 | Element::I8 | Element::I16 | Element::I32 | Element::I64
-        );
+        let is_native = shape.element.is_float()
+            || matches!(shape.element, Element::I8 | Element::I16 | Element::I32 | Element::I64);
         let stored = if is_native && shape.rank() > 0 && shape.count() > 0 {
             literal
         } else {
@@ -145,7 +143,7 @@ impl Unit {
             Literal::from_bytes(&Shape::new(&[bytes.len() as i64], Element::I8), bytes)
         };
         let nest = |inner: Type, &size: &i64| Type::llvm_array(size as u32, inner);
-        let ty = stored.shape().dims.iter().rev().fold(register_type(stored.element(), 1), nest);
+        let ty = stored.shape().dims.iter().rev().fold(stored.element().ty(), nest);
         let attrs = [
             ("global_type", Attr::of_type(ty)),
             ("constant", Attr::unit()),

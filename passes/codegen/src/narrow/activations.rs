@@ -6,7 +6,7 @@ use hloc_dialects::ops::narrow::Product;
 
 use super::{Nest, Workspace};
 use crate::builder::{Code, Pointer};
-use crate::dense::access::{Lanes, for_pieces, locate, step, widen};
+use crate::dense::access::{Lanes, for_pieces, locate, locate_live, step, widen};
 
 #[derive(Clone, Copy)]
 pub struct Chunk {
@@ -36,7 +36,14 @@ impl Nest<'_> {
 
     /// Where `row` of the chunk is in a buffer that is addressed by strides.
     pub(super) fn at_row(&self, b: &Code, buffer: usize, chunk: Chunk, row: Value) -> Pointer {
-        locate(b, self.at_batch(b, buffer, chunk.batch), self.roles.rows, buffer, b.add(row, chunk.first))
+        locate_live(
+            b,
+            &self.sizes,
+            self.at_batch(b, buffer, chunk.batch),
+            self.roles.rows,
+            buffer,
+            b.add(row, chunk.first),
+        )
     }
 
     /// A row as the products read it, with four bytes for each step.

@@ -31,9 +31,10 @@ use self::columns::Panel;
 use self::tile::{Source, Strip};
 use self::weights::RAISED_BITS;
 use crate::builder::{Arg, Code, Pointer};
-use crate::dense::access::{divide, step};
+use crate::dense::access::{divide, live_count, step};
 use crate::dense::find;
 use crate::frame::Frame;
+use crate::sizes::Sizes;
 
 /// What a task may take of the second-level cache, for its activations and again for a block of codes.
 const CACHED_BYTES: i64 = 256 << 10;
@@ -49,6 +50,7 @@ struct Nest<'a> {
     /// The rows of this call, and the most that they can be.
     rows: Value,
     most_rows: i64,
+    sizes: Sizes,
     lanes: i64,
     vectors: i64,
     /// The rows of a whole tile.
@@ -80,12 +82,14 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
         let buffers = starts.map(|(&pointer, &offset)| b.offset(pointer, offset)).collect();
         let (roles, packing, lanes) = (plan.roles(&nest), plan.packing, b.target().lanes(Element::F32));
         let (columns, group, vectors) = (count(roles.columns), count(roles.within), packing.width / lanes);
-        let kernel = Nest {
+        let sizes = Sizes::load(b, frame.kernel.0, &frame.operands);
+        let mut kernel = Nest {
             op,
             plan: &plan,
             packing,
             buffers,
-            rows: b.index(count(roles.rows)),
+            rows: live_count(b, &sizes, roles.rows),
+            sizes,
             most_rows: count(roles.rows),
             lanes,
             vectors,
@@ -99,7 +103,15 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
             roles,
         };
         kernel.allow_reuse(frame, &nest);
-        kernel.run(b, frame);
+        let rows = kernel.rows;
+        if rows.known().is_some() {
+            kernel.run(b, frame);
+        } else {
+            // A single row, as when a language model decodes, has code of its own.
+            b.when(b.gt(rows, 1), |b| kernel.run(b, frame));
+            (kernel.rows, kernel.most_rows) = (b.index(1), 1);
+            b.when(b.eq(rows, 1), |b| kernel.run(b, frame));
+        }
         Some(())
     };
     emitted().ok_or_else(|| Error::at(frame.kernel.0.loc(), "a narrow kernel holds one op, with its strides and plan"))
@@ -139,12 +151,22 @@ impl Nest<'_> {
         self.packing.bits * self.packing.product.depth() == 32
     }
 
+    /// Widening again for a second strip costs less than storing the result.
+    fn widens_in_tiles(&self) -> bool {
+        let is_simple = self.is_float() && self.packing.run == 1 && self.groups == 1 && self.only_converts();
+        is_simple && !self.is_ready() && self.most_rows <= 2 * self.height
+    }
+
+    fn has_few_rows(&self) -> bool {
+        self.rows.known().is_some_and(|rows| rows <= FEW_ROWS)
+    }
+
     fn chunk_rows(&self) -> i64 {
         // Each chunk reads all the weights again.
         let least = if self.copies_activations() { 24 } else { 132 };
         let most = (CACHED_BYTES / self.row_bytes()).clamp(least, 516);
-        let rows = ceil_div(self.most_rows, ceil_div(self.most_rows, most));
-        round_up(rows, if self.most_rows <= FEW_ROWS { 1 } else { self.height })
+        let rows = ceil_div(self.most_rows, ceil_div(self.most_rows, most).max(1)).max(1);
+        round_up(rows, if self.has_few_rows() { 1 } else { self.height })
     }
 
     fn block_panels(&self) -> i64 {
@@ -161,7 +183,7 @@ impl Nest<'_> {
 
     /// Whether one tile takes all the panels of a block, which then lie far apart.
     fn runs_abreast(&self) -> bool {
-        self.most_rows <= FEW_ROWS && self.plan.is_packed(CODES)
+        self.has_few_rows() && self.plan.is_packed(CODES)
     }
 
     fn run(&self, b: &Code, frame: &Frame) {
@@ -172,7 +194,7 @@ impl Nest<'_> {
         let most_units = batch * ceil_div(self.most_rows, chunk_rows) * blocks;
         let tasks = b.target().tasks_for(cycles).min(most_units).clamp(1, b.target().max_threads);
 
-        let decodes_ahead = !self.is_ready() && self.most_rows > FEW_ROWS;
+        let decodes_ahead = !self.is_ready() && !self.widens_in_tiles() && !self.has_few_rows();
         let sizes = [
             if self.copies_activations() { chunk_rows * self.row_bytes() } else { 0 },
             if self.plan.zero != 0 { chunk_rows * self.groups * 4 } else { 0 },
@@ -239,7 +261,7 @@ impl Nest<'_> {
             } else {
                 step(b, workspace.codes, at, self.panel_bytes())
             };
-            if self.most_rows > FEW_ROWS {
+            if !self.has_few_rows() {
                 return self.run_strips(b, chunk, (panel, codes), workspace);
             }
             self.run_few_rows(b, chunk, &[(panel, codes)], workspace);
@@ -265,10 +287,11 @@ impl Nest<'_> {
     }
 
     fn run_strips(&self, b: &Code, chunk: Chunk, (panel, codes): (Panel, Pointer), workspace: &Workspace) {
-        if !self.is_ready() {
+        let decodes_ahead = !self.is_ready() && !self.widens_in_tiles();
+        if decodes_ahead {
             self.decode_panel(b, panel, codes, workspace.decoded);
         }
-        let weights = if self.is_ready() { codes.cast(workspace.decoded.element) } else { workspace.decoded };
+        let weights = if decodes_ahead { workspace.decoded } else { codes };
         let strips = b.udiv(b.add(chunk.rows, self.height - 1), self.height);
         let steps = b.mul(strips, self.groups * self.steps());
         let pace = b.udiv(b.add(steps, self.panel_bytes() - 1), steps);
@@ -276,6 +299,7 @@ impl Nest<'_> {
             let done = b.mul(b.udiv(first, self.height), self.groups * self.steps());
             let next = b.offset(codes, b.add(b.mul(done, pace), self.panel_bytes()));
             let source = Source::Decoded { next: self.plan.is_packed(CODES).then_some((next, pace)) };
+            let source = if self.widens_in_tiles() { Source::Codes } else { source };
             self.run_tile(b, Strip { chunk, first, height }, &[(panel, weights)], source, workspace);
             let live =
                 if self.rows.known().is_some() { b.index(height) } else { b.min(b.sub(chunk.rows, first), height) };

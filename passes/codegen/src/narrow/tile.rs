@@ -137,7 +137,7 @@ impl Nest<'_> {
         let from_codes = !matches!(source, Source::Decoded { .. });
         // A small tile would wait for its own multiply-adds, so its steps take turns among several sets of sums.
         let wanted: usize = if self.packing.bits == 4 { 4 } else { 8 };
-        let waits = from_codes && matches!(product, Product::Float | Product::Quads);
+        let waits = self.has_few_rows() && matches!(product, Product::Float | Product::Quads);
         let turns = if waits { wanted.div_ceil(tile).next_power_of_two() } else { 1 };
         let unrolled = match (product, source) {
             (Product::Nibbles, _) => MOST_NIBBLE_STEPS,
@@ -169,7 +169,7 @@ impl Nest<'_> {
             let mut sums = if product == Product::Nibbles { vec![short; tile] } else { carries.to_vec() };
             let mut order: Vec<(i64, usize)> =
                 (0..count).flat_map(|later| (0..tile).map(move |at| (later, at))).collect();
-            if from_codes {
+            if from_codes && self.has_few_rows() {
                 // Weights pass through while the few activations stay. A word of integers is used up at once.
                 let together = if self.is_float() { 1 } else { self.steps_per_word() };
                 order.sort_by_key(|&(later, at)| (later / together, at % across));

@@ -95,13 +95,16 @@ impl Nest<'_> {
         self.decoded(b, group, vector, code)[0]
     }
 
+    /// Whether a weight, before its scale, is just its code.
+    pub(super) fn only_converts(&self) -> bool {
+        let block = self.op.region(1).block();
+        block.returned()[0].made_by(op::CONVERT).is_some_and(|op| op.operand(0) == block.argument(0))
+    }
+
     /// Whether the weights are just signed nibbles, on a CPU where two shifts cost much more than a mask.
     pub(super) fn can_raise_codes(&self, target: &MachineModel) -> bool {
-        let block = self.op.region(1).block();
-        let only_converts =
-            block.returned()[0].made_by(op::CONVERT).is_some_and(|op| op.operand(0) == block.argument(0));
         let has_shuffles = target.has_feature(if target.vector_bits == 512 { "avx512bw" } else { "avx2" });
-        self.is_float() && self.packing.bits == 4 && self.packing.is_signed && only_converts && has_shuffles
+        self.is_float() && self.packing.bits == 4 && self.packing.is_signed && self.only_converts() && has_shuffles
     }
 
     /// [`weights`](Self::weights) times two to the [`RAISED_BITS`].

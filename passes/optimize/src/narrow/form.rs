@@ -25,6 +25,8 @@ use super::lookups;
 use super::pack::{Stored, widen_nibbles};
 use crate::dense::into_kernel;
 use crate::regions::ops_outside_kernels;
+use crate::sizes::needs::Needs;
+use crate::sizes::{available, strided};
 
 /// Float matrices under this many elements are left to the dense kernels, whose tiles suit each shape.
 const LEAST_SHARED_WEIGHTS: i64 = 1 << 16;
@@ -60,10 +62,20 @@ pub fn run(module: Op) -> Result<()> {
 }
 
 fn form_kernels(module: Op, target: &MachineModel) {
+    let needs = Needs::of(module);
+    let mut nests = vec![];
     for op in
         ops_outside_kernels(module).into_iter().filter(|op| op.name() == CONTRACT && op.attr("schedule").is_none())
     {
-        let Some(nest) = Contraction::of(op) else { continue };
+        // A tile sums the whole depth, so one that ends at a run-time size is left to the dense kernels.
+        let Some(nest) = Contraction::of(op).filter(|nest| nest.depth.iter().all(|axis| axis.limit.is_none())) else {
+            continue;
+        };
+        let mut nest = strided::limited(op, nest, &needs);
+        nest.axes.iter_mut().for_each(|axis| axis.limit = available(op, axis.limit.take()));
+        nests.push((op, nest));
+    }
+    for (op, nest) in nests {
         let read = |side: usize| match op.body().argument(0).element() {
             Element::F32 => Reading::of_floats(op, &nest, side),
             Element::I32 => Reading::of_integers(op, &nest, side),
@@ -185,10 +197,12 @@ impl Reading {
         if Stored::of(self.decoding.codes().value).is_some() {
             within.sort_by_key(|axis| -axis.strides[self.activations.layout].abs());
         }
-        let [batch, rows, columns, groups, within] = [batch, rows, self.columns(), groups, within].map(|axes| {
-            let part = Contraction { axes, depth: vec![], offsets: nest.offsets.clone() }.select(buffers);
-            merge(&part.axes, 0..buffers.len())
-        });
+        let whole = |axes: Vec<Axis>| axes.into_iter().map(|axis| Axis { limit: None, ..axis }).collect();
+        let [batch, rows, columns, groups, within] =
+            [whole(batch), rows, whole(self.columns()), groups, within].map(|axes| {
+                let part = Contraction { axes, depth: vec![], offsets: nest.offsets.clone() }.select(buffers);
+                merge(&part.axes, 0..buffers.len())
+            });
         let counts = [&rows, &columns, &groups].map(Vec::len);
         let (axes, depth) = ([batch, rows, columns].concat(), [groups, within].concat());
         (Contraction { axes, depth, offsets: nest.select(buffers).offsets }, counts)

@@ -38,7 +38,7 @@ pub fn limit_kernels(module: Op) -> Result<()> {
                     );
                 }
             }
-            "dense" => {
+            "dense" | "narrow" => {
                 let nest = Kernel(kernel).ops().pop().and_then(Contraction::of);
                 used.extend(nest.iter().flat_map(Contraction::all_axes).filter_map(|axis| axis.limit.clone()));
             }

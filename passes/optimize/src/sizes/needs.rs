@@ -129,7 +129,10 @@ impl Needs {
             need => need.filter(|_| is_uniform),
         };
         op.captures().into_iter().for_each(|captured| self.ask(captured, vec![None; captured.rank()]));
-        let nest = [op::CONTRACT, op::TRANSFORM].contains(&op.name()).then(|| Contraction::of(op)).flatten();
+        let nest = [op::CONTRACT, op::NARROW_CONTRACT, op::TRANSFORM]
+            .contains(&op.name())
+            .then(|| Contraction::of(op))
+            .flatten();
         let nest = nest.map(|nest| strided::limited(op, nest, self));
         for (index, operand) in op.operands().into_iter().enumerate() {
             let own = match (&nest, &need) {

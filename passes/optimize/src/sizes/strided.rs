@@ -3,6 +3,7 @@
 use hloc_dialects::ir::Op;
 use hloc_dialects::op;
 use hloc_dialects::ops::contraction::{Axis, Contraction};
+use hloc_dialects::ops::narrow::Plan;
 use hloc_dialects::ops::{Extent, Term};
 
 use super::needs::{Need, Needs, union};
@@ -60,7 +61,13 @@ pub fn limited(op: Op, mut nest: Contraction, needs: &Needs) -> Contraction {
     }
     let of_result = |result: usize| {
         let (buffer, value, mut limits) = (op.operand_count() + result, op.result(result), vec![None; nest.axes.len()]);
-        let walks = walks(&nest.axes.iter().collect::<Vec<_>>(), buffer, nest.offsets[buffer], &value.dims());
+        let of_dims = |dims: &[i64]| walks(&nest.axes.iter().collect::<Vec<_>>(), buffer, nest.offsets[buffer], dims);
+        // Inner axes that a reshape has regrouped say nothing against a limit on the first.
+        let of_first = || {
+            let dims = value.dims();
+            Some(of_dims(&[*dims.first()?, dims[1..].iter().product()])?[..1].to_vec())
+        };
+        let walks = of_dims(&value.dims()).or_else(of_first);
         for (axis, walk) in
             walks.into_iter().flatten().enumerate().filter(|(_, walk)| !walk.is_crossed && walk.start == 0)
         {
@@ -112,6 +119,7 @@ pub fn read(nest: &Contraction, buffer: usize, dims: &[i64]) -> Need {
 pub fn reach(op: Op, nest: &Contraction, operand: usize) -> Need {
     let (mut nest, dims) = (nest.clone(), op.operand(operand).dims());
     let is_packed = operand == 1 && op.attr("schedule").and_then(|it| it.get("rhs")?.as_str()) == Some("prepacked");
+    let is_packed = is_packed || Plan::of(op).is_some_and(|plan| plan.is_packed(operand));
     if let Some(matrices) = hloc_dialects::ops::contraction::transform_matrices(op).filter(|_| operand == 0) {
         let first = nest.axes.len() - 3;
         nest.axes[first..]
