@@ -207,7 +207,10 @@ def test_vnni_kernels_with_the_instruction_spelled_out() -> None:
     llvm("llc", "-O1", "-mcpu=x86-64-v3", "-relocation-model=pic", "-filetype=obj", "model.ll", "-o", "model.o")
     run("cc", "-shared", "model.o", "-o", "model.so")
 
-    library, outputs = ctypes.CDLL("./model.so"), [np.zeros(x.data.shape, x.data.dtype) for x in program.results]
+    library, outputs = (
+        ctypes.CDLL(str(Path("model.so").absolute())),
+        [np.zeros(x.data.shape, x.data.dtype) for x in program.results],
+    )
     inputs, scratch = [x.data.copy() for x in program.arguments], mmap.mmap(-1, library.model_scratch_bytes() + 1)
     pointers = [(ctypes.c_void_p * len(group))(*(x.ctypes.data for x in group)) for group in (inputs, outputs)]
     assert calls > 0 and library.model_call(*pointers, ctypes.byref(ctypes.c_char.from_buffer(scratch)), None) == 0

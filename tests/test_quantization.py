@@ -142,7 +142,7 @@ def test_weights_in_a_file_of_their_own() -> None:
     assert Path("model.so").stat().st_size < weights.size / 5 < other.size / 8
     assert f"#define B_WEIGHTS_BYTES {weights.size}" in Path("model.h").read_text()
 
-    library, outputs = ctypes.CDLL("./model.so"), [np.zeros_like(result) for result in expected]
+    library, outputs = ctypes.CDLL(str(Path("model.so").absolute())), [np.zeros_like(result) for result in expected]
     scratch = mmap.mmap(-1, library.b_scratch_bytes() + 1)
 
     def call(file: np.ndarray) -> int:
