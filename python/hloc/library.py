@@ -26,6 +26,7 @@ STATUSES = {
     3: " (HLOC_SIZE_OUT_OF_RANGE): a size is outside its range, or too small for an op",
     4: " (HLOC_SIZE_MISMATCH): sizes that must be equal are not",
     5: " (HLOC_SHAPE_ASSERTION_FAILED): its sizes fail an assertion",
+    6: " (HLOC_BAD_WEIGHTS): its last input is not the file of weights that was written with it",
 }
 NAMED_TYPES = {"i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64", "complex<f64>": "complex128"}
 
