@@ -15,7 +15,7 @@ typedef struct hloc_pool {
   void (*run)(void *context, uint32_t count, void (*task)(void *argument, uint32_t i), void *argument);
 } hloc_pool;
 
-/* Only in static and shared libraries. `threads` counts the caller; 0 means one for each core. */
+/* Only in static and shared libraries. `threads` counts the caller; 0 means one for each core that it may run on. */
 hloc_pool *hloc_pool_new(int threads);
 void hloc_pool_free(hloc_pool *pool);
 

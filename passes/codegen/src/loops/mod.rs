@@ -10,6 +10,7 @@ mod index;
 mod nest;
 mod positions;
 mod schedule;
+mod skips;
 mod survey;
 mod tasks;
 mod transposed;

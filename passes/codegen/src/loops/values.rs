@@ -178,6 +178,10 @@ impl Values {
         let entry = &self.elements.graph.nodes[id];
         let (node, element, variables) = (entry.node.clone(), entry.element, entry.variables.clone());
         let b = &self.code_for(&variables);
+        if let Some(value) = self.select_lazily(b, id) {
+            self.nodes.insert(id, vec![value]);
+            return vec![value];
+        }
         let results = match node {
             Node::Bits(bits) => vec![b.bits(bits, element, 1)],
             Node::Load { source, count, address } => {
