@@ -8,10 +8,10 @@
 
 use hloc_common::batch::stacked;
 use hloc_common::rewrite::replace_ops;
-use hloc_dialects::Result;
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{BinaryOp, Builder, DotDims, Kind, Scatter};
+use hloc_dialects::{Result, keys};
 
 use super::form::has_dense_types;
 use crate::fuse::is_fusable;
@@ -24,7 +24,8 @@ const LEAST_RATIO: i64 = 16;
 const LEAST_UPDATES: i64 = 1 << 17;
 
 pub fn run(module: Op) -> Result<()> {
-    if MachineModel::of(module).optimize {
+    // A sum whose length is known only at run time would cost as much as its bound.
+    if MachineModel::of(module).optimize && !module.walk().into_iter().any(|op| op.has(keys::MASK)) {
         replace_ops(module, |b, op| Ok(split_dot(b, op).or_else(|| split_scatter(b, op)).map(|sum| vec![sum])))
     } else {
         Ok(())
