@@ -43,7 +43,7 @@ def failure(call, *arguments, **options):
 
 
 assert "1..20" in failure(compiled, np.ones((21, 2)), np.ones(4))
-assert "HLOC_SHAPE_ASSERTION_FAILED" in failure(compiled, np.ones((2, 2)), np.ones(6))
+assert "HLOC_SIZE_MISMATCH" in failure(compiled, np.ones((2, 2)), np.ones(6))
 assert "'columns'" in failure(hloc.compile, loss, *examples, sizes={"rows": 20})
 
 manual = (Path(__file__).parents[2] / "docs/sizes.md").read_text()

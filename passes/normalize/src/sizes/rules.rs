@@ -31,7 +31,8 @@ impl Site<'_> {
                 Some(
                     x[x.len() - self.op.result_count()..]
                         .iter()
-                        .map(|&x| b.op(op::STOP, &[x], &[x.ty()], &[], &[]).result(0))
+                        .zip(self.op.result_types())
+                        .map(|(&x, ty)| b.op(op::STOP, &[x], &[ty], &[], &[]).result(0))
                         .collect(),
                 )
             }
