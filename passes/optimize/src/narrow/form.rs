@@ -187,8 +187,9 @@ impl Reading {
     /// The nest with its axes in their roles, and the numbers of row, column and group axes.
     fn arranged(&self, buffers: &[usize]) -> (Contraction, [usize; 3]) {
         let (nest, codes) = (&self.decoding.nest, self.decoding.codes().layout);
-        let (rows, batch): (Vec<Axis>, Vec<Axis>) = (nest.axes.iter().cloned())
+        let (rows, batch): (Vec<Axis>, Vec<Axis>) = (nest.axes.iter())
             .filter(|axis| axis.strides[1 - self.side] != 0 || axis.strides[self.side] == 0)
+            .cloned()
             .partition(|axis| axis.strides[self.side] == 0);
         let scales: Vec<Place> = self.decoding.sides().into_iter().chain(self.row_scale).collect();
         let mut depth = nest.depth.clone();
@@ -264,14 +265,13 @@ impl Reading {
                 lookups::redirect(codes.value, operands[CODES], &roles, CODES, packing);
             }
         }
-        for side in FIRST_SIDE..FIRST_SIDE + sides.len() {
+        for (side, operand) in operands.iter_mut().enumerate().skip(FIRST_SIDE).take(sides.len()) {
             let moves = |axes: &[Axis]| axes.iter().any(|axis| axis.strides[side] != 0);
             let is_table = moves(roles.columns) && moves(roles.groups) && count(roles.within) > 1;
             let is_full = roles.columns.iter().chain(roles.groups).all(|axis| axis.strides[side] != 0);
-            let stored =
-                Stored::of(operands[side]).filter(|stored| (8..=32).contains(&stored.literal.element().bits()));
+            let stored = Stored::of(*operand).filter(|stored| (8..=32).contains(&stored.literal.element().bits()));
             if let Some(stored) = stored.filter(|_| is_table && is_full) {
-                operands[side] = stored.side(&b, &roles, (side, nest.offsets[side]), packing.width);
+                *operand = stored.side(&b, &roles, (side, nest.offsets[side]), packing.width);
             }
         }
         for operand in (0..operands.len()).filter(|&operand| operands[operand] != given[operand]) {
