@@ -69,7 +69,8 @@ def module(op, ty, count):
         f"""func.func @main({", ".join(f"%x{i}: {ty}" for i in range(count))}) -> {scalar} {{
           %y = "{op}"({names}) : ({", ".join([ty] * count)}) -> {ty}
           %zero = stablehlo.constant dense<0.0> : {scalar}
-          %s = stablehlo.reduce(%y init: %zero) applies stablehlo.add across dimensions = [0] : ({ty}, {scalar}) -> {scalar}
+          %s = stablehlo.reduce(%y init: %zero) applies stablehlo.add across dimensions = [0]
+              : ({ty}, {scalar}) -> {scalar}
           return %s : {scalar}
         }}""",
     )

@@ -97,7 +97,8 @@ def test_modes_agree_and_cover_the_allow_list(round_number):
     for seed, steps in programs(round_number):
         seen |= check(seed, steps)
     source = (ROOT / "passes/differentiate/src/enzyme/allowed.rs").read_text()
-    allowed = re.findall(r'"(.*)"', re.search(r"const ALLOWED.*?\];", source, re.DOTALL).group())
+    listed = re.findall(r"op::(\w+)", re.search(r"const ALLOWED.*?\];", source, re.DOTALL).group())
+    allowed = [f"stablehlo.{name.lower()}" for name in listed]
     assert len(allowed) > 10
     assert {op for mode, op in seen if mode == "reverse"} == set(allowed)
     assert {op for mode, op in seen if mode == "forward"} == set(allowed) - {"stablehlo.divide"}

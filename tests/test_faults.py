@@ -135,7 +135,13 @@ def machine(*flags):
 @pytest.mark.parametrize(
     ("triple", "flags", "cpu", "on", "off"),
     [
-        ("x86_64-linux-gnu", "-O2 -march=x86-64 -march=skylake-avx512 -mno-avx512f", "skylake-avx512", "avx2", "avx512vl"),
+        (
+            "x86_64-linux-gnu",
+            "-O2 -march=x86-64 -march=skylake-avx512 -mno-avx512f",
+            "skylake-avx512",
+            "avx2",
+            "avx512vl",
+        ),
         ("x86_64-linux-gnu", "-mavx2 -m64 -mtune=generic", "x86-64", "avx2", "fma"),
         ("aarch64-linux-gnu", "-mcpu=cortex-a76+nofp", "cortex-a76", "lse", "neon"),
         ("aarch64-linux-gnu", "-march=armv8.2-a+dotprod -mcpu=neoverse-v1", "generic", "dotprod", "sve"),

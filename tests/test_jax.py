@@ -12,7 +12,9 @@ PYTHON = Path(os.environ.get("HLOC_JAX_PYTHON", HOME / "jax/bin/python"))
 
 
 def run(script, *arguments, platform="cpu", python=PYTHON):
-    paths = os.pathsep.join([str(ROOT / "python"), str(ROOT / "benches"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    paths = os.pathsep.join(
+        [str(ROOT / "python"), str(ROOT / "benches"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    )
     return succeed(python, "-B", ROOT / script, *arguments, HLOC=str(HLOC), PYTHONPATH=paths, JAX_PLATFORMS=platform)
 
 

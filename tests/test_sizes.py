@@ -45,14 +45,25 @@ def test_random_programs_match_fixed_objects(seed):
     program = SizedProgram(seed)
     module, pick = write("program.mlir", program.text()), program.random
     flags = [[], ["--grad=all"], ["--threads=3"], ["--grad=0"], [], ["-O0"]][seed % 6]
-    for choose in (lambda most: pick.choice([0, 1]), lambda most: pick.randint(2, most), lambda most: pick.choice([0, 1, most])):
+    for choose in (
+        lambda most: pick.choice([0, 1]),
+        lambda most: pick.randint(2, most),
+        lambda most: pick.choice([0, 1, most]),
+    ):
         sizes = {name: choose(most) for name, most in program.bounds.items()}
         compare(module, program.arrays(sizes), program.ranges(), *flags)
 
 
 @pytest.mark.parametrize(
     ("flag", "seeds"),
-    [("grad=all", []), ("vjp=0", [(), (3,)]), ("jvp=0", [(3,)]), ("hvp=0", [(3,)]), ("jacobian=0", []), ("hessian=all", [])],
+    [
+        ("grad=all", []),
+        ("vjp=0", [(), (3,)]),
+        ("jvp=0", [(3,)]),
+        ("hvp=0", [(3,)]),
+        ("jacobian=0", []),
+        ("hessian=all", []),
+    ],
 )
 def test_every_derivative_flag(flag, seeds):
     numbers = np.random.RandomState(0)

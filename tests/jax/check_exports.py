@@ -63,7 +63,9 @@ class ExportsTest(unittest.TestCase):
         points = np.array([0.0, 1.5, 3.25])
         for function in own:
             total = lambda x, function=function: function(x).sum()  # noqa: E731
-            np.testing.assert_allclose(run(exported(total, points), [points], "--grad", "0")[1], jax.grad(total)(points))
+            np.testing.assert_allclose(
+                run(exported(total, points), [points], "--grad", "0")[1], jax.grad(total)(points)
+            )
 
     def test_second_derivatives_at_zero(self):
         smooth = [jnp.i0, special.i1, special.erf, jax.nn.softplus, jax.nn.sigmoid, jax.nn.silu, jax.nn.gelu]

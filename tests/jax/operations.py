@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import jax.scipy.special as special
 import numpy as np
 from jax import lax
-
 from programs import Program, Random, floats
 
 r = Random(1)
@@ -27,12 +26,16 @@ def spd(a):
 
 
 def nested_loops(x):
-    inner = lambda i, x: lax.fori_loop(0, 3, lambda j, y: jnp.sin(y) + 0.1 * (i + j) * x, x)
+    def inner(i, x):
+        return lax.fori_loop(0, 3, lambda j, y: jnp.sin(y) + 0.1 * (i + j) * x, x)
+
     return lax.fori_loop(0, 4, inner, x)
 
 
 def branch_in_scan(x, xs):
-    step = lambda c, u: (lax.cond(u.sum() > 0, lambda: jnp.tanh(c * u), lambda: c + u * u), c)
+    def step(c, u):
+        return (lax.cond(u.sum() > 0, lambda: jnp.tanh(c * u), lambda: c + u * u), c)
+
     return lax.scan(step, x[0], xs)[1]
 
 
@@ -75,7 +78,11 @@ FUNCTIONS = {
     "outer": (jnp.outer, V, A[0]),
     "conv": (conv, IMAGE, KERNEL),
     "conv_strided": (lambda x, k: conv(x, k, window_strides=(2, 3), padding=((2, 0), (1, 1))), IMAGE, KERNEL),
-    "conv_dilated": (lambda x, k: conv(x, k, padding=((1, 1), (0, 2)), lhs_dilation=(2, 1), rhs_dilation=(1, 2)), IMAGE, KERNEL),
+    "conv_dilated": (
+        lambda x, k: conv(x, k, padding=((1, 1), (0, 2)), lhs_dilation=(2, 1), rhs_dilation=(1, 2)),
+        IMAGE,
+        KERNEL,
+    ),
     "conv_grouped": (lambda x, k: conv(x, k, feature_group_count=2), IMAGE, KERNEL[:, :, :2]),
     "conv_depthwise": (lambda x, k: conv(x, k, feature_group_count=4), IMAGE, KERNEL[:, :, :1, :4]),
     "conv_1d": (lambda x, k: jnp.convolve(x, k), V, A[0, :3]),
@@ -119,17 +126,29 @@ FUNCTIONS = {
     "qr": (lambda a: jnp.linalg.qr(a.T)[1] ** 2, A),
     "eigh": (lambda a: (lambda w, v: (v * jnp.log(w)) @ v.T)(*jnp.linalg.eigh(spd(a))), SQUARE),
     "svd": (lambda a: jnp.linalg.svd(a, compute_uv=False), A),
-    "dropout": (lambda x, key: jnp.where(jax.random.bernoulli(key, 0.5, x.shape), x * x, 0), A, np.array([0, 3], np.uint32)),
+    "dropout": (
+        lambda x, key: jnp.where(jax.random.bernoulli(key, 0.5, x.shape), x * x, 0),
+        A,
+        np.array([0, 3], np.uint32),
+    ),
 }
 
 FUNCTIONS |= {
     "relu_at_zero": (jax.nn.relu, TIES),
     "maximum_with_ties": (jnp.maximum, TIES, TIES[:, ::-1]),
     "exact_gelu": (lambda x: jax.nn.gelu(x, approximate=False), A),
-    "mixed_precision_dot": (lambda a, b: lax.dot(a, b.T, preferred_element_type=jnp.float64), A.astype("f4"), B.astype("f4")),
+    "mixed_precision_dot": (
+        lambda a, b: lax.dot(a, b.T, preferred_element_type=jnp.float64),
+        A.astype("f4"),
+        B.astype("f4"),
+    ),
     "custom_reducer": (lambda x: lax.reduce(x, 0.0, lambda a, b: a + b + a * b, (1,)), UNIT),
     "barrier": (lambda x: jnp.sin(lax.optimization_barrier(x * x)), A),
-    "batched_dynamic_slice": (jax.vmap(lambda x, i: lax.dynamic_slice(x, (i,), (2,))), A, np.array([0, 4, 9, 2], np.int32)),
+    "batched_dynamic_slice": (
+        jax.vmap(lambda x, i: lax.dynamic_slice(x, (i,), (2,))),
+        A,
+        np.array([0, 4, 9, 2], np.int32),
+    ),
     "zero_trips": (lambda x: lax.scan(lambda c, u: (c * u, c), jnp.sin(x), jnp.zeros((0, 7)))[0], V),
     "int32_counter": (lambda x: lax.fori_loop(np.int32(0), np.int32(5), lambda i, y: jnp.sin(y) * x, x), V),
     "softplus_at_zero": (lambda x: jax.nn.softplus(x) + 3 * jax.nn.log_sigmoid(x), TIES),
@@ -139,7 +158,11 @@ FUNCTIONS |= {
     "complex_solve": (lambda a, b: jnp.linalg.solve(a + 1j * a.T, b + 1j).imag, SQUARE, B),
     "complex_eigh": (lambda a: jnp.linalg.eigvalsh(a + a.T + 1j * (a - a.T)), SQUARE),
     "least_squares": (lambda a, b: jnp.linalg.lstsq(a.T, b.T)[0], A, B),
-    "tridiagonal_solve": (lambda a, b: lax.linalg.tridiagonal_solve(a[0].at[0].set(0), a[1] + 5, a[2].at[-1].set(0), b.T), A, B),
+    "tridiagonal_solve": (
+        lambda a, b: lax.linalg.tridiagonal_solve(a[0].at[0].set(0), a[1] + 5, a[2].at[-1].set(0), b.T),
+        A,
+        B,
+    ),
 }
 
 
@@ -147,7 +170,9 @@ def counted(start, keep_going, step):
     """A loop whose first carried integer is not its counter."""
 
     def loop(x):
-        body = lambda s: ((s[0] * 3 + 1) % 5, s[1] + step, jnp.sin(s[2]) * x + 0.1 * s[0])
+        def body(s):
+            return ((s[0] * 3 + 1) % 5, s[1] + step, jnp.sin(s[2]) * x + 0.1 * s[0])
+
         return lax.while_loop(lambda s: keep_going(s[1]), body, (2, start, x))[2]
 
     return loop
@@ -159,9 +184,15 @@ WHILE_LOOPS = {
     "while_step_three": (counted(1, lambda i: i <= 10, 3), V),
     "while_trips_from_input": (lambda x, n: lax.fori_loop(0, n, lambda i, y: jnp.cos(y) * x, x), V, np.array(13)),
     "while_doubling": (lambda x: lax.while_loop(lambda y: y.sum() < 100, lambda y: y * 2 + jnp.sin(y), x), POSITIVE[0]),
-    "while_newton": (lambda a: lax.while_loop(lambda y: jnp.abs(y * y - a).max() > 1e-9, lambda y: (y + a / y) / 2, a), POSITIVE),
+    "while_newton": (
+        lambda a: lax.while_loop(lambda y: jnp.abs(y * y - a).max() > 1e-9, lambda y: (y + a / y) / 2, a),
+        POSITIVE,
+    ),
     "while_batched": (jax.vmap(lambda a: lax.while_loop(lambda y: y < 50, lambda y: y * a + 1, a)), POSITIVE[0] + 1),
-    "while_triangular": (lambda x: lax.fori_loop(0, 4, lambda i, y: lax.fori_loop(0, i, lambda j, z: jnp.sin(z) + x, y), x), V),
+    "while_triangular": (
+        lambda x: lax.fori_loop(0, 4, lambda i, y: lax.fori_loop(0, i, lambda j, z: jnp.sin(z) + x, y), x),
+        V,
+    ),
 }
 
 

@@ -59,7 +59,10 @@ pub fn emit_layout(b: &Code, frame: &Frame) -> Result<()> {
         counts[axis] = b.min(b.max(b.load(frame.input(b, size), 0, 1), 0), shape.dims[axis]);
     }
     let (from, to) = (frame.input(b, op.operand(0)), frame.results[0]);
-    let Some(&last) = axes.last() else { return Ok(b.copy(to, from, shape.count())) };
+    let Some(&last) = axes.last() else {
+        b.copy(to, from, shape.count());
+        return Ok(());
+    };
     let (strides, is_inward) = (shape.strides(), op.name() == op::SPREAD);
     let run = b.mul(counts[last], strides[last]);
     rows(b, &counts[..last], &strides, [b.index(0); 2], &|b, [row, place]| {

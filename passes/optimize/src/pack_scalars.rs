@@ -73,7 +73,7 @@ fn needed_after(first: Op, ops: &[Op]) -> Option<Vec<Op>> {
         {
             return None;
         }
-        pending.extend(op.inputs().into_iter());
+        pending.extend(op.inputs());
     }
     Some(found.into_iter().collect())
 }

@@ -7,8 +7,9 @@ use hloc_dialects::ops::{Fate, Kind, long_axes, other_axes};
 
 /// With `as_root`, the index is over the space of an update, a scatter or a reduction, not over its result.
 pub fn aligned_axes(op: Op, kind: &Kind, operand: usize, as_root: bool) -> usize {
+    type IsSame<'a> = dyn Fn(&(usize, usize)) -> bool + 'a;
     let from = long_axes(&op.operand(operand).dims());
-    let (own, is_same): (_, &dyn Fn(&(usize, usize)) -> bool) = match kind {
+    let (own, is_same): (_, &IsSame) = match kind {
         Kind::Scatter(scatter) if operand == op.result_count() => (op.operand(operand + 1), &|&(from, to)| {
             let batch = other_axes(op.operand(operand + 1).rank(), &scatter.update_window_dims);
             from != scatter.index_vector_dim && batch[from - usize::from(from > scatter.index_vector_dim)] == to
