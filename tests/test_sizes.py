@@ -24,6 +24,22 @@ func.func @main(%x: tensor<?xf64>, %y: tensor<?xf64>) -> (tensor<f64>, tensor<?x
   return %2, %1 : tensor<f64>, tensor<?xf64>
 }"""
 
+SORT = """
+func.func @main(%x: tensor<?x?xf64>) -> tensor<?x?xf64> {
+  %0 = "stablehlo.sort"(%x) ({
+  ^bb0(%a: tensor<f64>, %b: tensor<f64>):
+    %before = stablehlo.compare GT, %a, %b : (tensor<f64>, tensor<f64>) -> tensor<i1>
+    stablehlo.return %before : tensor<i1>
+  }) {dimension = 1 : i64} : (tensor<?x?xf64>) -> tensor<?x?xf64>
+  return %0 : tensor<?x?xf64>
+}"""
+
+CHOLESKY = """
+func.func @main(%x: tensor<?x3x3xf64>) -> tensor<?x3x3xf64> {
+  %0 = stablehlo.cholesky %x, lower = true : tensor<?x3x3xf64>
+  return %0 : tensor<?x3x3xf64>
+}"""
+
 CONVOLUTION = """
 func.func @main(%x: tensor<?x?x?x32xf32>, %k: tensor<3x3x32x32xf32>) -> tensor<?x?x?x32xf32> {
   %0 = stablehlo.exponential %x : tensor<?x?x?x32xf32>
@@ -85,6 +101,18 @@ def test_winograd_tiles_take_in_nothing_dead(padding):
     for shape in [(1, 3, 3, 32), (2, 7, 13, 32), (1, 40, 39, 32)]:
         inputs = [numbers.uniform(-1, 1, dims).astype(np.float32) for dims in (shape, (3, 3, 32, 32))]
         compare(module, inputs, ranges, tolerance=2e-3)
+
+
+@pytest.mark.parametrize("flags", [[], ["--vjp=0"]])
+def test_sorts_of_every_length_and_batch(flags):
+    module, numbers = write("sort.mlir", SORT), np.random.RandomState(0)
+    for shape in [(1, 32), (9, 33), (3, 256), (20, 257)]:
+        compare(module, [numbers.randn(*shape)] * (1 + len(flags)), ["--shape=0=1..20x0..1024"], *flags)
+
+
+def test_factorisations_of_part_of_a_batch():
+    roots = np.random.RandomState(0).randn(11, 3, 3)
+    compare(write("factor.mlir", CHOLESKY), [roots @ roots.transpose(0, 2, 1) + np.eye(3)], ["--max-size=50"])
 
 
 def test_statuses_are_named():

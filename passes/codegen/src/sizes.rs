@@ -51,6 +51,19 @@ pub fn pool_for(b: &Code, pool: Value, tasks_worth: i64, shares: &[(Value, i64)]
     b.select(b.ge(worth, 2 * 16), pool, b.null())
 }
 
+/// How many of a sort's or a factorisation's `count` items are needed. They go through its batch in order.
+pub fn live_items(b: &Code, frame: &Frame, count: i64) -> Value {
+    let (kernel, own_axes) = (frame.kernel.0, if frame.kernel.family() == "sort" { 1 } else { 2 });
+    let dims = kernel.result(0).dims();
+    match limits_of(kernel).first().filter(|_| dims.len() > own_axes) {
+        Some(Some(limit)) => {
+            let live = Sizes::load(b, kernel, &frame.operands).count(b, Some(limit), dims[0]);
+            b.udiv(b.add(b.mul(live, count), dims[0] - 1), dims[0])
+        }
+        _ => b.index(count),
+    }
+}
+
 pub fn emit_layout(b: &Code, frame: &Frame) -> Result<()> {
     let op = frame.kernel.ops().pop().expect("one op");
     let (shape, axes) = (op.result(0).shape(), op.axes_attr("axes").unwrap_or_default());

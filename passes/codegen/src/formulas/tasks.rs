@@ -1,5 +1,6 @@
 //! Spreads independent items over the pool, giving each task its own workspace.
 
+use crate::sizes::live_items;
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -55,7 +56,7 @@ pub fn distribute<'a>(
         tasks_worth(f.target(), count.saturating_mul(cycles)).min(count).clamp(1, f.target().max_threads.max(1));
     let (outer, mut bytes) = (f.code(), 0);
     let memory = f.array(frame.workspace(&outer, Element::I8, 0));
-    outer.distribute(frame.pool, count, limit, |b, task, first, end| {
+    outer.distribute(frame.pool, live_items(&outer, frame, count), limit, |b, task, first, end| {
         f.inside(b, || {
             // The size of a slice is filled in once the body is written.
             let offset = (limit > 1).then(|| b.op("llvm.mul", &[task, task], &[Type::integer(64)], &[]));

@@ -1,6 +1,7 @@
 //! The rules for ops that combine elements. Dead ones are first replaced by what changes nothing.
 
 use hloc_dialects::ir::{Literal, Region, Shape, Type, Value};
+use hloc_dialects::ops::Builder;
 use hloc_dialects::ops::{BinaryOp, Convolution, Direction, DotDims, Kind, Window, other_axes};
 use hloc_dialects::{Result, refuse};
 
@@ -111,9 +112,27 @@ impl Site<'_> {
         let is_live = self.is_live(&arrays[0].value.dims(), axis, &arrays[0].sizes[axis]);
         let operands: Vec<Value> =
             [is_live].into_iter().chain(arrays.iter().map(|x| self.zeroed(x, &[axis]))).collect();
-        let sorted =
-            self.b.sort(&operands, axis, |b, x| b.and(x[0], b.or(b.not(x[1]), b.inline(self.op.body(), &x[2..])[0])));
-        Ok(sorted[1..].iter().map(|&x| arrays[0].with(x)).collect())
+        let bound = operands[0].dims()[axis];
+        let shorter: Vec<i64> = [bound / 32, bound / 4].into_iter().filter(|&length| length >= 32).collect();
+        let size = self.all.plain(&self.b, &arrays[0].sizes[axis]);
+        let sorted = self.sort_within(&self.b, &operands, axis, size, &shorter);
+        Ok(sorted.into_iter().map(|x| arrays[0].with(x)).collect())
+    }
+
+    /// A sorting network has a fixed length, so the first of `shorter` that holds `size` is run in place of the bound's.
+    /// The first operand says what is live.
+    fn sort_within(&self, b: &Builder, operands: &[Value], axis: usize, size: Value, shorter: &[i64]) -> Vec<Value> {
+        let Some((&length, longer)) = shorter.split_first() else {
+            let before =
+                |b: &Builder, x: &[Value]| b.and(x[0], b.or(b.not(x[1]), b.inline(self.op.body(), &x[2..])[0]));
+            return b.sort(operands, axis, before)[1..].to_vec();
+        };
+        let short = |b: &Builder| {
+            let starts: Vec<Value> = operands.iter().map(|&x| b.slice_axis(x, axis, 0, length)).collect();
+            let sorted = self.sort_within(b, &starts, axis, size, &[]);
+            sorted.into_iter().map(|x| b.pad_axis(x, axis, 0, operands[0].dims()[axis] - length)).collect()
+        };
+        b.if_else(b.lt(size, b.index(length + 1)), short, |b| self.sort_within(b, operands, axis, size, longer))
     }
 
     /// Equal elements keep their order, so the least value there is keeps dead ones behind all others.
