@@ -72,9 +72,7 @@ pub fn lower<'o>(source: Source, options: &'o Options) -> Result<Lowered<'o>> {
 
 /// Reads and verifies a module, in the thread's current [`Context`]. What only passes may say is dropped.
 pub fn read(source: Source) -> Result<Op> {
-    let module = timed("read", || source.bytes.scan(|bytes| hloc_dialects::read::read(&source.name, bytes)))?;
-    keys::strip(module, keys::is_private);
-    Ok(module)
+    Ok(timed("read", || source.bytes.scan(|bytes| hloc_dialects::read::read_public(&source.name, bytes)))?)
 }
 
 /// The front half: leaves one export as `@main`, with static shapes and its derivatives expanded.

@@ -113,8 +113,15 @@ def test_macos(target, header):
     ],
 )
 def test_vector_width(flags, instruction):
-    write("f.mlir", SQUARE.replace("3x", "1024x"))
+    write("f.mlir", SQUARE.replace("3x", "1048576x"))
     assert re.search(instruction, hloc("compile", "f.mlir", "--emit", "asm", "-o", "-", *flags).stdout)
+
+
+def test_a_small_kernel_keeps_to_256_bits():
+    write("f.mlir", SQUARE.replace("3x", "1024x"))
+    flags = ["--target=x86_64-linux-gnu", "--cpu=skylake-avx512"]
+    assembly = hloc("compile", "f.mlir", "--emit", "asm", "-o", "-", *flags).stdout
+    assert re.search("vmulps.*ymm", assembly) and "zmm" not in assembly
 
 
 def test_every_listed_target_compiles():

@@ -17,12 +17,23 @@ pub use reachable::{callees, check_growth, keep_reachable, reachable, unknown_op
 
 use crate::error::Position;
 use crate::ir::Op;
-use crate::{Error, Result, verify};
+use crate::{Error, Result, keys, verify};
 
 /// Reads text or bytecode, told apart by content. `name` is the file's name in locations.
 pub fn read(name: &str, bytes: &[u8]) -> Result<Op> {
+    verified(parse(name, bytes)?)
+}
+
+/// Like [`read`], but drops what only passes may say, whatever it is.
+pub fn read_public(name: &str, bytes: &[u8]) -> Result<Op> {
+    let module = parse(name, bytes)?;
+    keys::strip(module, keys::is_private);
+    verified(module)
+}
+
+fn parse(name: &str, bytes: &[u8]) -> Result<Op> {
     if bytecode::recognizes(bytes) {
-        return finish(bytecode::read(name, bytes)?);
+        return bytecode::read(name, bytes);
     }
     if let Some(advice) = encoding::model_format(bytes) {
         return Err(Error::new(format!("{name}: {advice}")));
@@ -32,7 +43,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Op> {
         let position = Position { file: name.to_owned(), line: 1, column: 1 };
         return Err(Error { position: Some(position), ..Error::new(advice) });
     }
-    read_text(name, &text)
+    text::parse(name, &text, 1)
 }
 
 /// Each op's location is its place in `text`, fused with any that the text gives.
@@ -42,10 +53,10 @@ pub fn read_text(name: &str, text: &str) -> Result<Op> {
 
 /// Reads a part of a file, which starts at the line `first_line`.
 pub fn read_part(name: &str, text: &str, first_line: usize) -> Result<Op> {
-    finish(text::parse(name, text, first_line)?)
+    verified(text::parse(name, text, first_line)?)
 }
 
-fn finish(module: Op) -> Result<Op> {
+fn verified(module: Op) -> Result<Op> {
     // Hand-written functions often end with the wrong one of the two returns.
     let last_ops = module.functions().into_iter().flat_map(Op::blocks).filter_map(|body| body.ops().pop());
     for last in last_ops.filter(|last| last.name() == "stablehlo.return" && last.result_count() == 0) {
