@@ -27,11 +27,14 @@ pub fn meet_precision(module: Op) -> Result<()> {
 
 /// Operands are rounded as asked, and sums are at least as wide as asked.
 fn follow(b: &Builder, op: Op, algorithm: &Record) -> Replacement {
-    if !op.operands().into_iter().chain(op.results()).all(|x| x.element().is_float()) {
-        refuse!(op, "a dot with an algorithm must have real floats as its operands and result");
-    }
     let is_double = |field: &str| algorithm.text(field) == Some("f64");
     let is_wide = ["accumulation_type", "lhs_precision_type", "rhs_precision_type"].into_iter().any(is_double);
+    match op.result(0).element() {
+        Element::C64 if is_wide => refuse!(op, "a dot of complex<f32> cannot follow an algorithm in f64"),
+        // Integers are exact, and complex numbers keep all their digits.
+        element if !element.is_float() => return Ok(None),
+        _ => {}
+    }
     let sums = if is_wide { Element::F64 } else { Element::F32 };
     let operand = |(x, side): (Value, &str)| {
         let named = algorithm.text(&format!("{side}_precision_type")).unwrap_or_default();
