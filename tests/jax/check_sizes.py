@@ -22,7 +22,10 @@ clipped.defvjp(lambda x: (x, None), lambda _, slope: (jnp.clip(slope, -0.01, 0.0
 
 def loss(x, pairs):
     scores = jax.nn.log_softmax(clipped(x) @ x.T) * jax.lax.stop_gradient(x.sum(1))
-    return jax.nn.relu(scores + 1).mean() + jnp.cumsum(pairs.reshape(-1, 2).sum(1) * x[0]).max(), scores[1:]
+    pooled = jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (3, 2), (2, 2), "SAME")
+    return jax.nn.relu(scores + 1).mean() + pooled.sum() + jnp.cumsum(pairs.reshape(-1, 2).sum(1) * x[0]).max(), scores[
+        1:
+    ]
 
 
 examples = [jax.ShapeDtypeStruct(shape, "float32") for shape in ((rows, columns), (2 * columns,))]

@@ -61,7 +61,16 @@ impl Site<'_> {
     }
 
     /// JAX writes a running sum as a window as long as its axis. At the bound it is still that.
-    pub fn dynamic_window(&self, x: &Array, sizes: &[Size], padding: &[Size], mut window: Window) -> Result<Window> {
+    /// Any other padding that varies is put into the inputs among `operands`.
+    pub fn dynamic_window(
+        &self,
+        operands: &mut [Array],
+        sizes: &[Size],
+        padding: &[Size],
+        mut window: Window,
+    ) -> Result<Window> {
+        let (inputs, inits) = operands.split_at_mut(operands.len() / 2);
+        let x = inputs[0].clone();
         for (axis, (size, sides)) in sizes.iter().zip(padding.chunks(2)).enumerate() {
             let is_running = self.atoms.equal(size, &x.sizes[axis]) == 1.into()
                 && [window.strides[axis], window.base_dilations[axis], window.window_dilations[axis]] == [1; 3]
@@ -74,7 +83,18 @@ impl Site<'_> {
                     i64::from(sides[0] != 0.into()) * (room - 1),
                     i64::from(sides[0] == 0.into()) * (room - 1),
                 ],
-                false => self.constants(&[std::slice::from_ref(size), sides].concat(), "its window and padding")?,
+                false if sides.iter().any(Size::varies) => {
+                    let gap = Size::from(std::mem::replace(&mut window.base_dilations[axis], 1) - 1);
+                    let only = |amount: &Size| {
+                        (0..sizes.len()).map(|at| if at == axis { amount.clone() } else { 0.into() }).collect()
+                    };
+                    let [low, high, interior]: [Vec<Size>; 3] = [&sides[0], &sides[1], &gap].map(only);
+                    for (input, init) in inputs.iter_mut().zip(&*inits) {
+                        *input = self.pad(input.clone(), init.value, [&low, &high, &interior])?;
+                    }
+                    self.constants(&[size.clone(), 0.into(), 0.into()], "its window")?
+                }
+                false => self.constants(&[std::slice::from_ref(size), sides].concat(), "its window")?,
             };
             (window.sizes[axis], window.padding[axis]) = (fixed[0], (fixed[1], fixed[2]));
         }

@@ -294,11 +294,9 @@ impl Site<'_> {
                 let body = self
                     .b
                     .region(&types_of(&reducer.body().arguments()), |b, arguments| b.inline(reducer.body(), arguments));
-                self.reduce_window(
-                    &self.operands()[..count - 5],
-                    self.dynamic_window(&first, &sizes, &padding, window)?,
-                    body,
-                )
+                let mut operands = self.operands()[..count - 5].to_vec();
+                let window = self.dynamic_window(&mut operands, &sizes, &padding, window)?;
+                self.reduce_window(&operands, window, body)
             }
             _ => self.library_call(target),
         }
