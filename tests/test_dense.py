@@ -4,9 +4,10 @@ Most data are small integers, so every sum is exact in any order and results mus
 `HLOC_SEEDS=100:200` runs other seeds.
 """
 
-import json
 import os
 import platform
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,5 +111,8 @@ def test_attention_runs_in_blocks(heads, queries, keys):
     weights = program.op("subtract", [scores, tops], scores.data - spread)
     program.results.append(program.dot(weights, "amk", v, "akx"))
     program.check("--threads", "2", "--guard")
-    report = json.loads(hloc("bench", "program.mlir", "--json", "--seconds", "0", "--threads", "1").stdout)
-    assert report["scratch"] < scores.data.nbytes / 4
+    # Blocks follow the CPU's cache.
+    machine = ["--target=x86_64-linux-gnu", "--cpu=x86-64-v3", "--max-threads=1"]
+    hloc("compile", "program.mlir", *machine, "-o", "program.o", "--header=program.h")
+    scratch = re.search(r"_SCRATCH_BYTES (\d+)", Path("program.h").read_text())[1]
+    assert int(scratch) < scores.data.nbytes / 4

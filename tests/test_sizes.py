@@ -41,12 +41,12 @@ func.func @main(%x: tensor<?x3x3xf64>) -> tensor<?x3x3xf64> {
 }"""
 
 CONVOLUTION = """
-func.func @main(%x: tensor<?x?x?x32xf32>, %k: tensor<3x3x32x32xf32>) -> tensor<?x?x?x32xf32> {
-  %0 = stablehlo.exponential %x : tensor<?x?x?x32xf32>
+func.func @main(%x: tensor<?x?x?x96xf32>, %k: tensor<3x3x96x96xf32>) -> tensor<?x?x?x96xf32> {
+  %0 = stablehlo.exponential %x : tensor<?x?x?x96xf32>
   %1 = stablehlo.convolution(%0, %k) dim_numbers = [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f], window = {pad = PAD}
       {batch_group_count = 1 : i64, feature_group_count = 1 : i64}
-      : (tensor<?x?x?x32xf32>, tensor<3x3x32x32xf32>) -> tensor<?x?x?x32xf32>
-  return %1 : tensor<?x?x?x32xf32>
+      : (tensor<?x?x?x96xf32>, tensor<3x3x96x96xf32>) -> tensor<?x?x?x96xf32>
+  return %1 : tensor<?x?x?x96xf32>
 }"""
 
 
@@ -95,11 +95,11 @@ def test_dead_elements_do_not_tie_with_an_infinite_maximum():
 
 @pytest.mark.parametrize("padding", ["[[1, 1], [1, 1]]", "[[0, 0], [0, 0]]"])
 def test_winograd_tiles_take_in_nothing_dead(padding):
-    module, ranges = write("convolution.mlir", CONVOLUTION.replace("PAD", padding)), ["--shape=0=1..2x3..40x3..40x32"]
+    module, ranges = write("convolution.mlir", CONVOLUTION.replace("PAD", padding)), ["--shape=0=1..2x3..40x3..40x96"]
     assert "hloc.transform" in hloc("compile", module, *ranges, "-o", "x.o", "--print-ir-after=optimize").stderr
     numbers = np.random.RandomState(0)
-    for shape in [(1, 3, 3, 32), (2, 7, 13, 32), (1, 40, 39, 32)]:
-        inputs = [numbers.uniform(-1, 1, dims).astype(np.float32) for dims in (shape, (3, 3, 32, 32))]
+    for shape in [(1, 3, 3, 96), (2, 7, 13, 96), (1, 40, 39, 96)]:
+        inputs = [numbers.uniform(-1, 1, dims).astype(np.float32) for dims in (shape, (3, 3, 96, 96))]
         compare(module, inputs, ranges, tolerance=2e-3)
 
 
