@@ -16,6 +16,13 @@ NUMBERS = np.random.RandomState(0)
 MATRIX, VECTOR = NUMBERS.normal(size=(6, 6)) + 4 * np.eye(6), NUMBERS.normal(size=6)
 
 
+def slope_by_command(text):
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--grad=0", f"--output={folder}/f.so", f"--json={folder}/f.so.json"]
+        hloc.tools.run(["compile", "-", *flags], text.encode())
+        return hloc.load(f"{folder}/f.so")(3.0)[1]
+
+
 class LibrariesTest(unittest.TestCase):
     def assert_gradient(self, function, *inputs):
         chosen = tuple(range(len(inputs)))
@@ -39,12 +46,22 @@ class LibrariesTest(unittest.TestCase):
             options = {"stepsize_controller": controller, "adjoint": diffrax.ForwardMode(), "throw": False}
             return diffrax.diffeqsolve(term, diffrax.Heun(), 0.0, 2.0, None, 0.1, **options).ys[0]
 
-        expected = jax.jacfwd(final)(3.0)
-        np.testing.assert_allclose(hloc.compile(final, 3.0, grad=0)(3.0)[1], expected, 1e-9)
-        with tempfile.TemporaryDirectory() as folder:
-            flags = ["--grad=0", f"--output={folder}/f.so", f"--json={folder}/f.so.json"]
-            hloc.tools.run(["compile", "-", *flags], jax.jit(final).lower(3.0).as_text().encode())
-            np.testing.assert_allclose(hloc.load(f"{folder}/f.so")(3.0)[1], expected, 1e-9)
+        def batched(rate):
+            return jax.vmap(final)(rate * jnp.arange(1.0, 3.0)).sum()
+
+        for function in (final, batched):
+            expected = jax.jacfwd(function)(3.0)
+            np.testing.assert_allclose(hloc.compile(function, 3.0, grad=0)(3.0)[1], expected, 1e-9)
+            text = jax.jit(function).lower(3.0).as_text()
+            np.testing.assert_allclose(slope_by_command(text.replace("diffeqsolve", "integrate")), expected, 1e-9)
+
+    def test_another_integrator_keeps_the_derivative_of_its_steps(self):
+        @jax.jit
+        def diffeqsolve(error):
+            return jnp.where(error < 1, 0.5, 1.0) * (1 / error) ** 0.2
+
+        text = jax.jit(lambda error: diffeqsolve(error)).lower(3.0).as_text()
+        np.testing.assert_allclose(slope_by_command(text), jax.grad(diffeqsolve)(3.0), 1e-9)
 
     def test_an_error_becomes_a_status_and_ends_loops(self):
         def double(x):

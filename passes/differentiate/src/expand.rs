@@ -202,6 +202,7 @@ impl Engine {
         if let Some(op) = loops.find(|&op| loops_around(op) == MOST_LOOP_LEVELS) {
             refuse!(op, "loops are nested more than {MOST_LOOP_LEVELS} deep here, which is the limit for a derivative");
         }
+        rewrites::stop_step_sizes(scope.holder);
         derivatives.into_iter().rev().try_for_each(|op| self.expand(op))?;
         rewrites::align_magnitudes(scope.holder);
         library::smooth_zeros(scope.holder);

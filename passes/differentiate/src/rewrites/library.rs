@@ -68,7 +68,6 @@ fn gamma_functions(x: f64) -> (f64, f64) {
 
 /// Copies the body of `function` to `b`, and gives its results.
 pub fn inline_function(b: &Builder, function: Op, known: Option<Known>, arguments: &[Value]) -> Vec<Value> {
-    super::step_sizes::stop_step_sizes(function);
     let copy = |arguments: &[Value]| b.inline(function.body(), arguments);
     let Some((known, x)) = known.zip(arguments.first().copied()) else { return copy(arguments) };
     let mut results = copy(&[&[b.stop(x)], &arguments[1..]].concat());

@@ -10,3 +10,4 @@ mod step_sizes;
 pub use guards::{guard_selects, shared_by_branches};
 pub use kinks::{align_kinks, align_magnitudes};
 pub use shifts::freeze_shifts;
+pub use step_sizes::stop_step_sizes;
