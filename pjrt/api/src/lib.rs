@@ -99,6 +99,7 @@ impl Named {
     pub const INTEGER: c_int = 1;
     pub const INTEGERS: c_int = 2;
     pub const FLOAT: c_int = 3;
+    pub const BOOLEAN: c_int = 4;
 
     fn value(name: &str, kind: c_int, value: u64, length: usize) -> NamedValue {
         Versioned::new(Self { name: Span::of(name.as_bytes()), kind, value, length })
@@ -110,6 +111,10 @@ impl Named {
 
     pub fn integer(name: &str, integer: i64) -> NamedValue {
         Self::value(name, Self::INTEGER, integer as u64, 1)
+    }
+
+    pub fn boolean(name: &str, is_set: bool) -> NamedValue {
+        Self::value(name, Self::BOOLEAN, is_set.into(), 1)
     }
 
     pub fn float(name: &str, float: f32) -> NamedValue {

@@ -100,7 +100,9 @@ impl Device {
     pub fn client_settings(&self, parallelism: Parallelism) -> Vec<Setting> {
         match (self.vendor, parallelism.devices()) {
             (Vendor::XlaCpu, devices) => vec![Setting::Integer("cpu_device_count", devices as i64)],
-            _ => Vec::new(),
+            // By default XLA takes three quarters of the card, however small the program.
+            (Vendor::Cuda | Vendor::Rocm, _) => vec![Setting::Boolean("preallocate", false)],
+            (Vendor::Tpu, _) => Vec::new(),
         }
     }
 

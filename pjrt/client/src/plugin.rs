@@ -18,6 +18,7 @@ pub struct Plugin {
 pub enum Setting {
     Text(&'static str, String),
     Integer(&'static str, i64),
+    Boolean(&'static str, bool),
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +41,7 @@ fn named_values(settings: &[Setting]) -> Vec<NamedValue> {
     let value = |setting: &Setting| match setting {
         Setting::Text(name, text) => Named::text(name, text),
         Setting::Integer(name, integer) => Named::integer(name, *integer),
+        Setting::Boolean(name, is_set) => Named::boolean(name, *is_set),
     };
     settings.iter().map(value).collect()
 }
