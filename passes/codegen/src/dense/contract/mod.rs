@@ -12,22 +12,19 @@
 //! Tasks take runs of consecutive strips. A last strip that is too short repeats its last row, so it needs no code of
 //! its own: a tile reads all that it needs before it writes, and the copies write equal values.
 
-use crate::sizes::{Sizes, pool_for};
+mod ahead;
+
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::ops::contraction::*;
 
 use super::access::*;
 use super::epilogue::Epilogue;
 use super::pack::Panels;
-use super::prefetch::{LINE_BYTES, Runs, Stream};
+use super::prefetch::LINE_BYTES;
 use super::tile::{Factor, Tile};
 use crate::builder::{Arg, Code, Pointer};
 use crate::frame::Frame;
-
-/// A buffer of this size is unlikely to be in the second-level cache already.
-const FAR_BYTES: i64 = 256 << 10;
-/// The vector operations that fit in the time of a read from memory.
-const MULTIPLY_ADDS_PER_MISS: i64 = 1000;
+use crate::sizes::{Sizes, pool_for};
 
 struct Nest<'a> {
     contraction: &'a Contraction,
@@ -109,8 +106,8 @@ struct Block {
     depth: Depth,
     /// Its number among the depth blocks.
     number: Value,
-    /// The right operand's next block.
-    next: Pointer,
+    /// Each factor's next block.
+    next: [Pointer; 2],
 }
 
 pub fn emit(b: &Code, frame: &Frame, op: Op, contraction: &Contraction, buffers: Vec<Pointer>) -> Option<()> {
@@ -229,7 +226,7 @@ impl Nest<'_> {
             (buffers[RHS], depth) = (workspace.panels, depth.packed(RHS, tile_columns));
         }
         let (carry, following) = divide(b, b.add(number, 1), self.live.depth_blocks);
-        let next = self.start(b, RHS, b.add(index, carry), following);
+        let next = [LHS, RHS].map(|side| self.start(b, side, b.add(index, carry), following));
         Block { buffers, columns, depth, number, next }
     }
 
@@ -300,6 +297,7 @@ impl Nest<'_> {
                 let at = |buffer: usize| {
                     locate_live(b, &self.sizes, block.buffers[buffer], self.rows, buffer, b.add(first_row, row))
                 };
+                self.prefetch_epilogue(b, &at);
                 epilogue.run(b, self.sums.map_or_else(|| staged(b, row), at), &at, block.columns);
             });
         };
@@ -314,13 +312,7 @@ impl Nest<'_> {
     fn accumulate(&self, b: &Code, block: &Block, tile: &Tile, sums: &[Pointer], addend: Option<&[Pointer]>) {
         let places =
             (0..tile.height).flat_map(|row| vectors(tile.width, tile.lanes).map(move |(at, lanes)| (row, at, lanes)));
-        if let Some(buffer) = self.sums.filter(|&buffer| self.is_far(buffer)) {
-            let line = LINE_BYTES / self.element.bytes();
-            let deep = self.schedule.block_steps(self.contraction) >= 64;
-            let ahead = if deep { 0 } else { self.ahead(buffer) };
-            let lines = (0..tile.width).step_by(line as usize).chain(deep.then_some(tile.width - 1));
-            lines.for_each(|at| sums.iter().for_each(|&row| b.prefetch(row, ahead + at)));
-        }
+        self.prefetch_sums(b, sums, tile.width);
         let own = tile.sums(b).concat();
         let plus = |b: &Code, rows: &[Pointer], stride: i64| -> Vec<Value> {
             let earlier = |(row, at, lanes): (usize, i64, Lanes)| {
@@ -367,75 +359,5 @@ impl Nest<'_> {
             Some(inner) => b.if_else(b.le(b.urem(first_row, inner.size), inner.size - height), together, apart),
             None => apart(b),
         };
-    }
-
-    fn is_far(&self, buffer: usize) -> bool {
-        let moving = self.contraction.all_axes().filter(|axis| axis.strides[buffer] != 0);
-        moving.map(|axis| axis.size).product::<i64>() * self.buffers[buffer].element.bytes() >= FAR_BYTES
-    }
-
-    /// How far `buffer` moves in the strips that take as long as a read from memory.
-    fn ahead(&self, buffer: usize) -> i64 {
-        let Schedule { tile_rows, block_columns, lanes, .. } = *self.schedule;
-        let multiply_adds = tile_rows * ceil_div(block_columns, lanes) * self.schedule.block_steps(self.contraction);
-        let strips = ceil_div(MULTIPLY_ADDS_PER_MISS, multiply_adds);
-        match (self.rows.last(), self.outer.last()) {
-            (Some(rows), _) if self.strips > strips => strips * tile_rows * rows.strides[buffer],
-            (_, Some(outer)) => ceil_div(strips, self.strips) * outer.strides[buffer],
-            _ => 0,
-        }
-    }
-
-    /// Has the tile at `column` fetch its share of what comes next. `lhs` is this strip's first row.
-    fn prefetch(
-        &self,
-        b: &Code,
-        block: &Block,
-        strip: Value,
-        column: Value,
-        lhs: Pointer,
-        is_one_loop: bool,
-    ) -> Vec<Stream> {
-        let Schedule { tile_columns, block_columns, along_depth, .. } = *self.schedule;
-        let (tile, tiles) = (divide(b, column, tile_columns).0, block_columns / tile_columns);
-        let steps = (is_one_loop && !along_depth).then(|| self.schedule.block_steps(self.contraction));
-        let in_block = b.add(b.mul(strip, tiles), tile);
-        let shares = [(self.next_block(block), in_block, self.strips * tiles), (self.later_strip(b, lhs), tile, tiles)];
-        shares
-            .into_iter()
-            .filter_map(|(runs, tile, tiles)| Some(runs?.fetch(b, tile, tiles, steps)))
-            .flatten()
-            .collect()
-    }
-
-    /// The depth of a block, if it is one axis in this factor.
-    fn block_depth(&self, side: usize) -> Option<Axis> {
-        let mut depth = self.contraction.depth[self.schedule.block_axis..].to_vec();
-        depth[0].size = self.schedule.block_depth;
-        let [depth] = merge(&depth, side..=side).try_into().ok()?;
-        Some(depth)
-    }
-
-    fn next_block(&self, block: &Block) -> Option<Runs> {
-        let Schedule { tile_columns, block_columns, rhs, .. } = *self.schedule;
-        let depth = self.block_depth(RHS).filter(|_| self.is_far(RHS))?;
-        let (pitch, columns) = (depth.strides[RHS], block_columns.min(self.column.size));
-        let (count, stride, length) = match (rhs, self.column.strides[RHS]) {
-            (Source::Prepacked, _) => {
-                (block_columns / tile_columns, self.steps() * tile_columns, depth.size * tile_columns)
-            }
-            (Source::Packed, 1) => (depth.size, pitch, columns),
-            (Source::Packed, stride) if pitch == 1 => (columns, stride, depth.size),
-            _ => return None,
-        };
-        Some(Runs { start: block.next, count, stride, length })
-    }
-
-    /// Only for short rows with gaps between them; the hardware does better on the rest.
-    fn later_strip(&self, b: &Code, first_row: Pointer) -> Option<Runs> {
-        let depth = self.block_depth(LHS).filter(|depth| depth.strides[LHS] == 1 && self.is_far(LHS))?;
-        let (count, stride) = (self.schedule.tile_rows, self.rows.last()?.strides[LHS]);
-        let is_scattered = stride > depth.size && depth.size * self.element.bytes() <= 4 * LINE_BYTES;
-        is_scattered.then(|| Runs { start: b.offset(first_row, self.ahead(LHS)), count, stride, length: depth.size })
     }
 }
