@@ -46,3 +46,13 @@ func.func @a_sum_meets_its_own_transpose_outside(%x: tensor<32x32xf32>) -> tenso
   %2 = stablehlo.add %0, %1 : tensor<32x32xf32>
   return %2 : tensor<32x32xf32>
 }
+
+// CHECK-LABEL: @what_is_only_reduced_is_no_second_result
+// CHECK-NEXT: %[[Y:[0-9]+]] = "hloc.contract"
+// CHECK: stablehlo.multiply %[[Y]], %[[Y]] : tensor<32x32xf32>
+func.func @what_is_only_reduced_is_no_second_result(%x: tensor<32x32xf32>, %zero: tensor<f32>) -> (tensor<32x32xf32>, tensor<32xf32>) {
+  %0 = stablehlo.dot_general %x, %x, contracting_dims = [1] x [0] : (tensor<32x32xf32>, tensor<32x32xf32>) -> tensor<32x32xf32>
+  %1 = stablehlo.multiply %0, %0 : tensor<32x32xf32>
+  %2 = stablehlo.reduce(%1 init: %zero) applies stablehlo.add across dimensions = [1] : (tensor<32x32xf32>, tensor<f32>) -> tensor<32xf32>
+  return %0, %2 : tensor<32x32xf32>, tensor<32xf32>
+}

@@ -66,6 +66,10 @@ struct Epilogue {
 fn fuse(op: Op, contraction: Contraction, planner: &mut Planner) {
     let element = op.result(0).element();
     let reused = [LHS, RHS].map(|side| is_reused(op.operand(side), op));
+    // What a loop of its own would take, over sums that are in cache or not.
+    let shape = op.result(0).shape();
+    let apart =
+        if shape.bytes() > planner.target.l2_bytes { shape.bytes() as f64 / 4.0 } else { shape.count() as f64 / 2.0 };
     let mut cycles = |epilogue: &Epilogue| {
         let contraction = epilogue.contraction.select(&epilogue.buffers());
         planner.plan(Problem { contraction, element, reused }).map_or(f64::MAX, |plan| plan.cycles)
@@ -81,7 +85,7 @@ fn fuse(op: Op, contraction: Contraction, planner: &mut Planner) {
         }
     }
     if runs.len() > 1 {
-        let limit = cycles(&runs[0]) * 1.01 + op.result(0).shape().count() as f64 / 2.0;
+        let limit = cycles(&runs[0]) * 1.01 + apart;
         let chosen = runs[1..].iter().rev().find(|run| run.is_complete() && cycles(run) <= limit);
         chosen.inspect(|epilogue| epilogue.build());
     }
@@ -130,6 +134,8 @@ impl Epilogue {
         let ready = self.inputs().into_iter().all(|input| neighbour(input.1).is_none_or(|op| op.is_before(anchor)));
         let few = match results[..] {
             [_] => true,
+            // A reduction computes what it reads as it goes, and stores nothing.
+            [_, second] if second.0.uses().iter().all(|at| matches!(at.op.kind(), Kind::Reduce { .. })) => false,
             [first, second] => first.1 != second.1 && self.ops.len() <= 1 + MOST_OPS_WITH_TWO_RESULTS,
             _ => false,
         };
