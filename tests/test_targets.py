@@ -124,6 +124,34 @@ def test_a_small_kernel_keeps_to_256_bits():
     assert re.search("vmulps.*ymm", assembly) and "zmm" not in assembly
 
 
+@pytest.mark.parametrize(("shift", "register"), [(1, "ymm"), (16, "zmm")])
+def test_a_light_loop_over_misaligned_vectors_keeps_to_256_bits(shift, register):
+    module = f"""
+    func.func @main(%x: tensor<8208xf32>) -> tensor<8192xf32> {{
+      %left = stablehlo.slice %x [0:8192] : (tensor<8208xf32>) -> tensor<8192xf32>
+      %right = stablehlo.slice %x [{shift}:{8192 + shift}] : (tensor<8208xf32>) -> tensor<8192xf32>
+      %0 = stablehlo.multiply %left, %right : tensor<8192xf32>
+      return %0 : tensor<8192xf32>
+    }}"""
+    flags = ["--target=x86_64-linux-gnu", "--cpu=skylake-avx512"]
+    assembly = hloc("compile", write("f.mlir", module), "--emit", "asm", "-o", "-", *flags).stdout
+    assert set(re.findall(r"vmulps.*%(.mm)", assembly)) == {register}
+
+
+@pytest.mark.parametrize(("side", "register"), [(12, "ymm"), (16, "zmm"), (44, "zmm")])
+def test_a_batch_of_small_misaligned_products_keeps_to_256_bits(side, register):
+    batch = f"tensor<500x{side}x{side}xf32>"
+    module = f"""
+    func.func @main(%x: {batch}, %y: {batch}) -> {batch} {{
+      %0 = stablehlo.dot_general %x, %y, batching_dims = [0] x [0], contracting_dims = [2] x [1]
+        : ({batch}, {batch}) -> {batch}
+      return %0 : {batch}
+    }}"""
+    flags = ["--target=x86_64-linux-gnu", "--cpu=skylake-avx512"]
+    assembly = hloc("compile", write("f.mlir", module), "--emit", "asm", "-o", "-", *flags).stdout
+    assert set(re.findall(r"vfmadd.*%(.mm)", assembly)) == {register}
+
+
 def test_every_listed_target_compiles():
     # Both use the maximum of doubles, which LLVM cannot select on every target.
     module = """

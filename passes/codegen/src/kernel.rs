@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 use hloc_common::identity::{Identity, identity_as_function};
 use hloc_dialects::ir::{Attr, Op, Type, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::Schedule;
 use hloc_dialects::ops::{Builder, Kernel};
 use hloc_dialects::{Error, Result, keys, op};
@@ -50,7 +51,8 @@ pub fn emit_kernels(module: Op) -> Result<()> {
         let attrs = match emitted.entry(identity_as_function(op)) {
             std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
             std::collections::hash_map::Entry::Vacant(new) => {
-                new.insert(emit(if fills_wide_vectors(Kernel(op)) { &unit } else { &narrowed }, Kernel(op))?)
+                let is_wide = unit.target.narrowed().is_none() || fills_wide_vectors(Kernel(op), &unit.target);
+                new.insert(emit(if is_wide { &unit } else { &narrowed }, Kernel(op))?)
             }
         };
         op.replace_with(&Builder::before(op).op(op::LAUNCH, &op.operands(), &op.result_types(), attrs, &[]).results());
@@ -59,7 +61,7 @@ pub fn emit_kernels(module: Op) -> Result<()> {
 }
 
 /// Whether a kernel has enough work, in long enough runs, for vectors of more than 256 bits.
-fn fills_wide_vectors(kernel: Kernel) -> bool {
+fn fills_wide_vectors(kernel: Kernel, target: &MachineModel) -> bool {
     let largest = kernel.0.results().into_iter().chain(kernel.0.operands()).map(|x| x.shape().count()).max();
     match (kernel.family(), kernel.0.ints_attr("domain")) {
         ("narrow", _) => true,
@@ -71,7 +73,9 @@ fn fills_wide_vectors(kernel: Kernel) -> bool {
                 schedule.lanes * op.body().argument(0).element().bytes() > 32
             }),
         ("loop", Some(domain)) => {
-            domain.iter().product::<i64>() >= LEAST_WIDE_POINTS && domain.iter().any(|&extent| extent >= 16)
+            domain.iter().product::<i64>() >= LEAST_WIDE_POINTS
+                && domain.iter().any(|&extent| extent >= 16)
+                && !crate::loops::mostly_splits_lines(kernel.0, target)
         }
         _ => largest >= Some(LEAST_WIDE_POINTS),
     }

@@ -18,6 +18,7 @@ mod values;
 mod writes;
 
 use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{Kernel, Root, squeezed};
 use hloc_dialects::{Result, keys, op};
 pub(crate) use nest::{combine, in_vectors};
@@ -33,6 +34,17 @@ use crate::frame::Frame;
 
 fn domain_of(kernel: Op, outputs: &[Output]) -> Vec<i64> {
     kernel.ints_attr("domain").unwrap_or_else(|| squeezed(&outputs[0].root.space()))
+}
+
+/// Whether a kernel does little but move misaligned vectors. Each of 512 bits then takes two cache lines.
+pub fn mostly_splits_lines(kernel: Op, target: &MachineModel) -> bool {
+    let outputs = Output::all(kernel, true);
+    let (schedule, _) = Schedule::tuned(&outputs, domain_of(kernel, &outputs), None, target);
+    // The borders are peeled, so the middle is what counts.
+    let middle: Vec<(i64, i64)> = schedule.extents.iter().map(|&extent| (extent / 4, extent - extent / 4)).collect();
+    let survey = Survey::of_part(&outputs, &schedule.domain, &schedule.extents, &middle);
+    let splits = |dim: usize| survey.misaligned(dim, target.lanes(survey.main_element()));
+    schedule.loops.last().is_some_and(|vector| 4 * splits(vector.dim) >= survey.size())
 }
 
 pub fn emit(b: &Code, frame: &Frame) -> Result<()> {

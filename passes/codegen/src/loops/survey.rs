@@ -157,6 +157,15 @@ impl Survey {
         self.addresses().map(cost).sum()
     }
 
+    /// How many of the vectors of `lanes` along `dim` that one step reads and writes may begin between two such vectors.
+    pub fn misaligned(&self, dim: usize, lanes: i64) -> i64 {
+        let is_misaligned = |address: &Index| {
+            let others = address.terms.iter().filter(|term| term.0 != self.counters[dim]).map(|term| term.1);
+            self.stride(address, dim) == Some(1) && others.chain([address.offset]).any(|step| step % lanes != 0)
+        };
+        self.addresses().filter(|(address, _)| is_misaligned(address)).count() as i64
+    }
+
     /// Whether some load has its lanes along `vector` far apart, but its neighbours along `dim` side by side.
     pub fn crosses(&self, dim: usize, vector: usize) -> bool {
         let is_far = |address: &Index| self.stride(address, vector).is_some_and(|stride| stride.abs() > 4);

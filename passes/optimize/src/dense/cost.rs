@@ -10,6 +10,15 @@ const L1_SETS: i64 = 64;
 const L2_BYTES_PER_CYCLE: f64 = 22.0;
 const L3_BYTES_PER_CYCLE: f64 = 12.0;
 const FMA_LATENCY: f64 = 4.0;
+/// What a vector that lies in two cache lines costs, in loads.
+const SPLIT_LOADS: f64 = 3.5;
+
+/// Whether each run of neighbours in `buffer` begins a cache line. The windows of a convolution begin anywhere.
+pub fn is_aligned(contraction: &Contraction, buffer: usize, bytes: i64) -> bool {
+    let strides = contraction.all_axes().filter(|axis| axis.size > 1).map(|axis| axis.strides[buffer] * bytes);
+    let (runs, pitches): (Vec<i64>, Vec<i64>) = strides.partition(|stride| stride.abs() == bytes);
+    runs.len() <= 1 && pitches.iter().all(|pitch| pitch % LINE_BYTES == 0)
+}
 
 pub fn cycles(machine: &MachineModel, contraction: &Contraction, schedule: &Schedule, bytes: i64) -> f64 {
     let (outer, rows, column) = schedule.roles(contraction);
@@ -25,6 +34,7 @@ pub fn cycles(machine: &MachineModel, contraction: &Contraction, schedule: &Sche
         depth_blocks: schedule.depth_blocks(contraction) as f64,
         block_steps: schedule.block_steps(contraction),
         strips: ceil_div(count(rows), schedule.tile_rows) as f64,
+        is_aligned: [LHS, RHS].map(|side| is_aligned(contraction, side, bytes)),
     };
     let unit = if schedule.along_depth { 1 } else { schedule.lanes };
     let tile = |columns: i64| if columns == 0 { 0.0 } else { model.tile(ceil_div(columns, unit) as f64) };
@@ -46,6 +56,8 @@ struct Model<'a> {
     depth_blocks: f64,
     block_steps: i64,
     strips: f64,
+    /// For each factor.
+    is_aligned: [bool; 2],
 }
 
 impl Model<'_> {
@@ -57,8 +69,10 @@ impl Model<'_> {
         let loads = |buffer: usize| {
             let down = if self.rows.iter().any(|axis| axis.strides[buffer] != 0) { height } else { 1.0 };
             let packed = buffer == RHS && self.schedule.rhs != Source::InPlace;
+            let splits = !packed && lanes * self.bytes >= LINE_BYTES && !self.is_aligned[buffer];
             down * match self.column.strides[buffer] {
                 0 => 1.0,
+                1 if splits => vectors * SPLIT_LOADS,
                 1 => vectors,
                 _ if packed || along_depth => vectors,
                 -1 | 2 => vectors * 3.0,

@@ -14,6 +14,8 @@ const MOST_POINTERS: i64 = 8;
 const MOST_ROW_BYTES: i64 = 3328;
 /// A smaller product takes less time than the widest vectors need to pay off.
 const LEAST_WIDE_MULTIPLY_ADDS: f64 = 65_536.0;
+/// With fewer multiply-adds for each element, a product waits for its loads and stores.
+const LEAST_MISALIGNED_REUSE: f64 = 8.0;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
@@ -22,6 +24,23 @@ pub struct Problem {
     pub element: Element,
     /// For each factor, whether it could be packed once, ahead of all the runs of this op.
     pub reused: [bool; 2],
+}
+
+impl Problem {
+    fn suits_wide_vectors(&self) -> bool {
+        let nest = &self.contraction;
+        let buffers = [LHS, RHS, nest.offsets.len() - 1];
+        let elements = |buffer: usize| {
+            let moving = || nest.all_axes().filter(|axis| axis.strides[buffer] != 0);
+            let span: f64 = moving().map(|axis| (axis.size - 1) as f64 * axis.strides[buffer].abs() as f64).sum();
+            moving().map(|axis| axis.size as f64).product::<f64>().min(span + 1.0)
+        };
+        let moved: f64 = buffers.map(elements).iter().sum();
+        let mut large = buffers.into_iter().filter(|&buffer| 4.0 * elements(buffer) >= moved);
+        let is_aligned = large.all(|buffer| cost::is_aligned(nest, buffer, self.element.bytes()));
+        let reuse = nest.multiply_adds() / moved;
+        nest.multiply_adds() >= LEAST_WIDE_MULTIPLY_ADDS && (is_aligned || reuse >= LEAST_MISALIGNED_REUSE)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -67,8 +86,13 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn run(target: &MachineModel, problem: &Problem) -> Option<Plan> {
-        let narrowed = target.narrowed().filter(|_| problem.contraction.multiply_adds() < LEAST_WIDE_MULTIPLY_ADDS);
-        let target = narrowed.as_ref().unwrap_or(target);
+        let Some(narrowed) = target.narrowed() else { return Search::at_width(target, problem) };
+        let wide = problem.suits_wide_vectors().then(|| Search::at_width(target, problem)).flatten();
+        let narrow = Search::at_width(&narrowed, problem)?;
+        wide.filter(|wide| wide.cycles < 0.9 * narrow.cycles).or(Some(narrow))
+    }
+
+    fn at_width(target: &MachineModel, problem: &Problem) -> Option<Plan> {
         let mut search = Search { target, element: problem.element, best: None };
         let buffers = problem.contraction.offsets.len();
         for swapped in [false, true] {

@@ -169,12 +169,12 @@ fn choose(op: Op, conv: &Convolution, lanes: i64) -> Option<[Tiling; 2]> {
     let [batch, channels, filters] =
         [output[dims.output_batch], kernel[dims.kernel_input_feature], output[dims.output_feature]].map(|n| n as f64);
     let positions = [0, 1].map(|axis| output[dims.output_spatial[axis]]);
-    let lanes = lanes as f64;
-    let direct =
-        op.result(0).shape().count() as f64 * channels * (window.sizes[0] * window.sizes[1]) as f64 / (2.0 * lanes);
+    let (lanes, bytes) = (lanes as f64, op.result(0).element().bytes() as f64);
+    // Vectors of 512 bits lower the clock on some cores, and take two cycles on others.
+    let rate = lanes * if lanes * bytes >= 64.0 { 1.3 } else { 2.0 };
+    let direct = op.result(0).shape().count() as f64 * channels * (window.sizes[0] * window.sizes[1]) as f64 / rate;
 
     // A transformed tensor is written and read again, through whichever level of memory holds it.
-    let bytes = op.result(0).element().bytes() as f64;
     let moving = |vectors: f64, width: f64| {
         let size = vectors * width * bytes;
         vectors * (width / lanes).ceil() * 3.0 + size / if size > 6e6 { 2.5 } else { 6.0 }
@@ -188,7 +188,7 @@ fn choose(op: Op, conv: &Convolution, lanes: i64) -> Option<[Tiling; 2]> {
                 ((y.output_tiles * x.output_tiles) as f64, (y.tap_tiles * x.tap_tiles) as f64);
             let (along, across) = if cuts_kernel { (batch, channels) } else { (channels, batch) };
             let kernel_share = if is_reused(op.operand(1), op) { 0.3 } else { 1.0 };
-            let cycles = 1.15 * planes * output_tiles * tap_tiles * batch * channels * filters / (2.0 * lanes)
+            let cycles = 1.15 * planes * output_tiles * tap_tiles * batch * channels * filters / rate
                 + moving(planes * output_tiles * tap_tiles * across, along)
                 + moving(planes * tap_tiles * channels, filters) * kernel_share
                 + moving(planes * output_tiles * batch, filters);
