@@ -6,6 +6,7 @@ import platform
 import numpy as np
 import pytest
 from calls import Program
+from command import evaluate, write
 
 WIDE = np.longdouble
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, 8.0, np.inf, -np.inf, np.nan]
@@ -136,11 +137,11 @@ def test_conversions(cpu):
     finite = halves[:0x7C00].astype(np.float64)
     ties = (finite + np.append(finite[1:], 65536)) / 2
     doubles = np.concatenate([ties, -np.nextafter(ties, 0), np.nextafter(ties, np.inf), [1e300], SPECIAL])
-    reals = np.array([*SPECIAL, 1e30, -1e30, 255.9, -128.9, 2.0**31, -(2.0**31), 2.0**32, 2.0**63, 2.0**64])
+    reals = np.array([*SPECIAL, 1e30, -1e30, 127.5, 255.9, -128.9, 2.0**31, -(2.0**31), 2.0**32, 2.0**63, 2.0**64])
     with np.errstate(all="ignore"):
         cases = [(halves, halves.astype(np.float32)), (doubles, doubles.astype(np.float16))]
     for source in (reals, reals.astype(np.float32)):
-        for info in map(np.iinfo, (np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64)):
+        for info in map(np.iinfo, (np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64)):
             saturated = [0 if math.isnan(v) else int(min(max(v, info.min), info.max)) for v in source.tolist()]
             cases.append((source, np.array(saturated, info.dtype)))
     program = Program()
@@ -148,3 +149,24 @@ def test_conversions(cpu):
         program.call("stablehlo.convert", [source], [want])
     for (_, want), [got] in zip(cases, program.run("--cpu", cpu)):
         np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize(("dtype", "name"), [(np.float32, "f32"), (np.float64, "f64")])
+@pytest.mark.parametrize("start", [-np.inf, 0.25, -np.nan])
+@pytest.mark.usefixtures("in_empty_folder")
+def test_the_largest_magnitude_keeps_nan_and_infinity(dtype, name, start):
+    rows, length = len(SPECIAL) + 2, 77
+    x = np.zeros((rows, length), dtype)
+    x[:, ::2] = -0.0
+    x[np.arange(rows), np.arange(rows) * 5] = [*SPECIAL, -np.nan, -np.finfo(dtype).smallest_subnormal]
+    whole, each = f"tensor<{rows}x{length}x{name}>", f"tensor<{rows}x{name}>"
+    module = f"""
+    func.func @main(%x: {whole}, %start: tensor<{name}>) -> {each} {{
+      %0 = stablehlo.abs %x : {whole}
+      %1 = stablehlo.reduce(%0 init: %start) applies stablehlo.maximum across dimensions = [1]
+        : ({whole}, tensor<{name}>) -> {each}
+      return %1 : {each}
+    }}"""
+    [got] = evaluate(write("f.mlir", module), [x, np.array(start, dtype)])
+    np.testing.assert_array_equal(got, np.abs(x).max(1, initial=start))
+    assert not np.signbit(got[~np.isnan(got)]).any()

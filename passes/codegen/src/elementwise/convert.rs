@@ -23,9 +23,12 @@ fn saturate(x: Number, to: Element) -> Number {
     let limit = 2f64.powi(value_bits);
     let least = if to.is_signed() { -limit } else { 0.0 };
     let largest = (u64::MAX >> (64 - value_bits)) as i64;
-    let inside = x.is_nan().select(x.like(0.0), x.at_least(least));
-    // Only 32-bit signed conversions have vector instructions everywhere.
-    let whole = if to.bits() < 32 { inside.cast(Element::I32).cast(to) } else { inside.cast(to) };
+    let inside = x.is_nan().select(x.like(0.0), x).at_least(least);
+    if to.bits() < 32 {
+        // Only 32-bit signed conversions have vector instructions everywhere. The largest value is exact as a float.
+        return inside.at_most(limit - 1.0).cast(Element::I32).cast(to);
+    }
+    let whole = inside.cast(to);
     x.ge(limit).select(whole.like(largest), whole)
 }
 

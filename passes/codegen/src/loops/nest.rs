@@ -1,6 +1,7 @@
 //! Writes a schedule's loops, and in the innermost the stores, accumulations and scatters of every output.
 
-use hloc_dialects::ir::{Element, Op, Value};
+use hloc_dialects::ir::{Element, Op, Type, Value};
+use hloc_dialects::op;
 use hloc_dialects::ops::{BinaryOp, Kind, Root};
 use rustc_hash::FxHashMap;
 
@@ -31,6 +32,18 @@ pub struct Nest<'a> {
 
 pub fn combine(b: &Code, op: BinaryOp, element: Element, x: Value, y: Value) -> Value {
     elementwise::emit(b, &Kind::Binary(op), &widened(b, &[x, y], 1), element, element)
+}
+
+/// Combines what a reduction has in registers, which holds its identity or its elements but never its initial value.
+fn combine_elements(b: &Code, reduction: Op, combiner: BinaryOp, x: Value, y: Value) -> Value {
+    let element = reduction.result(0).element();
+    let takes_magnitudes = reduction.name() == op::REDUCE && reduction.operand(0).base().made_by(op::ABS).is_some();
+    if combiner != BinaryOp::Max || !takes_magnitudes || !matches!(element, Element::F32 | Element::F64) {
+        return combine(b, combiner, element, x, y);
+    }
+    // Without a sign, floats are ordered as their bits are, with NaN on top.
+    let bits = |float: Value| b.bitcast(float, Type::integer(element.bits()));
+    b.bitcast(b.max(bits(x), bits(y)), element.ty())
 }
 
 /// The element that `op` leaves any other unchanged with.
@@ -171,7 +184,7 @@ impl Nest<'_> {
         for (output, op, combiner) in opened {
             let sums = self.sums.remove(&output).expect("opened above");
             for (address, sum) in self.accumulator_addresses(output, op).iter().zip(sums) {
-                let total = b.reduce_lanes(b.get(sum), &|x, y| combine(b, combiner, op.result(0).element(), x, y));
+                let total = b.reduce_lanes(b.get(sum), &|x, y| combine_elements(b, op, combiner, x, y));
                 self.commit(b, output, std::slice::from_ref(address), vec![total]);
             }
         }
@@ -200,7 +213,7 @@ impl Nest<'_> {
         for (output, writes) in writes.iter().enumerate() {
             match self.outputs[output].root {
                 Root::Store(_) | Root::Update(_) => self.store(b, output, writes, lanes),
-                Root::Accumulate(_, combiner) => self.accumulate(b, output, combiner, writes, lanes),
+                Root::Accumulate(op, combiner) => self.accumulate(b, output, (op, combiner), writes, lanes),
                 Root::Scatter(op) => self.scatter(b, output, op, writes, lanes),
             }
         }
@@ -214,7 +227,7 @@ impl Nest<'_> {
         self.values.write(b, to, &addresses, values, &|value, _| value);
     }
 
-    fn accumulate(&mut self, b: &Code, output: usize, combiner: BinaryOp, writes: &[Write], lanes: i64) {
+    fn accumulate(&mut self, b: &Code, output: usize, (op, combiner): (Op, BinaryOp), writes: &[Write], lanes: i64) {
         let element = self.results[self.outputs[output].results[0]].element;
         let (addresses, mut for_memory) = (distinct(writes.iter().map(|write| write.address.clone())), Vec::new());
         for (slot, address) in addresses.iter().enumerate() {
@@ -235,7 +248,7 @@ impl Nest<'_> {
             let missing = self.schedule.lanes() - lanes;
             let value =
                 if missing == 0 { value } else { b.concatenate(&[value, identity(b, combiner, element, missing)]) };
-            b.set(sums[slot], combine(b, combiner, element, b.get(sums[slot]), value));
+            b.set(sums[slot], combine_elements(b, op, combiner, b.get(sums[slot]), value));
         }
         if !for_memory.is_empty() {
             self.commit(b, output, &addresses, for_memory);
