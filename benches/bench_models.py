@@ -36,13 +36,13 @@ MINILM, SMOLLM2 = "sentence-transformers/all-MiniLM-L6-v2", "HuggingFaceTB/SmolL
 LENGTHS, PROMPT = (12, 32, 128), 128
 MIXED = [round(n) for n in np.geomspace(5, 128, 16)]
 SENTENCE = (378, 2365, 6354, 16438, 27003, 690, 260, 23790, 2767, 30)  # The quick brown fox ...
-ONNX_FILES = {"f32": "model"} | dict.fromkeys(["int8", "w8a8", "quantize=w8a8"], "model_quantized")
+ONNX_FILES = {"f32": "model"} | dict.fromkeys(["int8", "w8a8", "quantize=w8a8", "quantize=w7a7"], "model_quantized")
 GGUF_FORMS = {form: form for form in ("f32", "bf16", "int8", "int4")} | {
     "quantize=w8a8": "int8",
     "quantize=w4a8": "int4",
 }
 GGUF_TYPES = {"f32": "F32", "bf16": "BF16", "int8": "Q8_0", "int4": "Q4_0"}
-LEAST_COSINE = {"f32": 0.9999, "bf16": 0.999, "int8": 0.95, "w8a8": 0.95, "int4": 0.8, "w4a8": 0.8}
+LEAST_COSINE = {"f32": 0.9999, "bf16": 0.999, "int8": 0.95, "w8a8": 0.95, "w7a7": 0.95, "int4": 0.8, "w4a8": 0.8}
 GGUF_NAMES = {
     "embed_tokens": "token_embd", "^norm": "output_norm", "layers": "blk", "input_layernorm": "attn_norm",
     "post_attention_layernorm": "ffn_norm", "self_attn.o": "attn_output", "self_attn.": "attn_", "mlp.": "ffn_",

@@ -12,7 +12,7 @@ use crate::interface::{EntryPoint, Slot, printable};
 use crate::target::Machine;
 use crate::{Artifact, Executable, Options, Source};
 
-pub const FORMS: [&str; 6] = ["f16", "bf16", "int8", "int4", "w8a8", "w4a8"];
+pub const FORMS: [&str; 7] = ["f16", "bf16", "int8", "int4", "w8a8", "w7a7", "w4a8"];
 
 /// Says how much the weights shrank. Exports share their constants, so each counts once.
 pub(crate) fn report_size(modules: impl Iterator<Item = Op>, form: &str) {

@@ -24,9 +24,9 @@ ARM = ["--target", "aarch64-linux-gnu", "--runner", "qemu-aarch64 -cpu max", "--
 
 def flags_for(seed: int) -> list[str]:
     """Each CPU has other products: `pmaddwd` of two widths, `pmaddubsw`, `sdot`, and plain multiplications."""
-    baseline = ["--cpu", "x86-64"] if platform.machine() == "x86_64" else []
+    baseline, avx2 = (["--cpu", cpu] if platform.machine() == "x86_64" else [] for cpu in ["x86-64", "x86-64-v3"])
     guarded = [["--threads", threads, "--guard"] for threads in "13"]
-    return [guarded[0], guarded[1], baseline, [*ARM, "neoverse-n1"], guarded[1], [*ARM, "generic"]][seed % 6]
+    return [guarded[0], guarded[1], baseline, [*ARM, "neoverse-n1"], guarded[1] + avx2, [*ARM, "generic"]][seed % 6]
 
 
 class Narrow(Program):
@@ -36,7 +36,7 @@ class Narrow(Program):
     def codes(self, shape: list[int], constant: float) -> Tensor:
         """Often only the two ends of the range, where a product that saturates would."""
         kinds = [(np.int8, -128, 127), (np.uint8, 0, 255), (np.int8, -8, 7), (np.int8, -8, 7), (np.uint8, 0, 15)]
-        dtype, low, high = self.random.choice(kinds)
+        dtype, low, high = self.random.choice([*kinds, (np.int8, -64, 63), (np.int8, -30, 31)])
         data = (
             self.numbers.choice([low, high], shape) if self.chance(0.3) else self.numbers.randint(low, high + 1, shape)
         )
@@ -125,6 +125,42 @@ def test_integer_dots_and_convolutions(seed: int) -> None:
     for _ in range(3):
         program.results.append(program.random_convolution(np.int32))
     program.check(*flags_for(seed))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 sums in 16 bits")
+@pytest.mark.parametrize(("cpu", "rows"), [("x86-64-v2", 7), ("x86-64-v3", 1), ("x86-64-v3", 11)])
+def test_sums_in_16_bits_never_overflow(cpu: str, rows: int) -> None:
+    """The ranges are on both sides of what one, two, four and eight steps can hold."""
+    program = Narrow(0)
+    signed = [((-128, 127), (-64, high)) for high in (64, 65)]
+    signed += [((-x, x), (-w, w)) for x, w in [(63, 65), (63, 66), (32, 63), (32, 64), (15, 68), (15, 69)]]
+    unsigned = [((0, 255), (-64, 64)), ((0, 255), (-65, 64)), ((0, 127), (-128, 127)), ((3, 63), (-128, 127))]
+    for (low, high), ends in signed + unsigned:
+        dtype = np.int8 if low < 0 else np.uint8
+        x, codes = program.numbers.choice([-300, 300], (rows, 77)), program.numbers.choice(ends, (24, 77))
+        x[0], x[-1], codes[0], codes[1] = 300, -300, *ends
+        source = program.random.choice([np.int32, np.float32])
+        bounds = [program.constant(np.array(bound, source)) for bound in (low, high)]
+        x = program.op(
+            "clamp", [bounds[0], program.argument(x.astype(source)), bounds[1]], x.clip(low, high).astype(source)
+        )
+        factors = [program.convert(x, dtype), program.constant(codes.astype(np.int8))]
+        x, codes = (program.convert(factor, np.int32) for factor in factors)
+        program.results.append(program.dot(x, "mk", codes, "xk"))
+    program.check("--cpu", cpu, "--guard")
+    trace = hloc("compile", "program.mlir", "--cpu", cpu, "-o", "program.o", "-vvv").stderr
+    assert [int(steps) for steps in re.findall(r"product: Short.*short_steps: (\d)", trace)] == [
+        1,
+        2,
+        1,
+        4,
+        2,
+        8,
+        4,
+        1,
+        1,
+        2,
+    ]
 
 
 @pytest.mark.parametrize("layouts", [["b01f", "o01i", "b01f"], ["bf01", "oi01", "bf01"]])
@@ -218,7 +254,7 @@ def test_vnni_kernels_with_the_instruction_spelled_out() -> None:
         np.testing.assert_array_equal(got, wanted.data)
 
 
-@pytest.mark.parametrize("form", ["int4", "w8a8", "w4a8"])
+@pytest.mark.parametrize("form", ["int4", "w8a8", "w7a7", "w4a8"])
 def test_rows_that_are_counted_at_run_time(form: str) -> None:
     """One object must give, at each size, what an object for that size gives."""
     program = Narrow(0)

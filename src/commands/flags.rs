@@ -38,7 +38,7 @@ pub struct ProgramFlags {
     /// Lets custom calls of this name call a C function that you link
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = super::compile::parse_name)]
     allow_extern: Vec<String>,
-    /// Stores large constant weights in this form; w8a8 and w4a8 also round activations as they arrive
+    /// Stores large constant weights in this form; w8a8, w7a7 and w4a8 also round activations as they arrive
     #[arg(long, value_name = "FORM", value_parser = crate::quantization::FORMS)]
     pub quantize: Option<String>,
     /// 0 is the plain, unfused lowering, with no constant folding

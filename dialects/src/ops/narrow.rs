@@ -22,6 +22,8 @@ use crate::ir::{Attr, Op};
 
 pub const CODES: usize = 1;
 pub const FIRST_SIDE: usize = 2;
+/// Longer sums in 16 bits would save little more.
+pub const MOST_SHORT_STEPS: i64 = 8;
 
 /// How activations meet weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,12 +33,12 @@ pub enum Product {
     Pairs,
     /// Four products of bytes in each lane, as in `vpdpbusd` and `sdot`.
     Quads,
-    /// `pmaddubsw`, which cannot saturate on 4-bit weights.
-    Nibbles,
+    /// `pmaddubsw`, on factors too small to saturate it. Its results are summed in 16 bits for as long as they fit.
+    Short,
 }
 
 const PRODUCTS: [(Product, &str); 4] =
-    [(Product::Float, "float"), (Product::Pairs, "pairs"), (Product::Quads, "quads"), (Product::Nibbles, "nibbles")];
+    [(Product::Float, "float"), (Product::Pairs, "pairs"), (Product::Quads, "quads"), (Product::Short, "short")];
 
 impl Product {
     /// How much depth one instruction sums.
@@ -44,7 +46,7 @@ impl Product {
         match self {
             Self::Float => 1,
             Self::Pairs => 2,
-            Self::Quads | Self::Nibbles => 4,
+            Self::Quads | Self::Short => 4,
         }
     }
 }
@@ -93,6 +95,8 @@ pub struct Plan {
     /// For integer products: a weight is its stored code less this.
     pub zero: i64,
     pub has_row_scale: bool,
+    /// For [`Product::Short`], how many of its results fit in 16 bits.
+    pub short_steps: i64,
 }
 
 pub struct Roles<'a> {
@@ -126,6 +130,7 @@ impl Plan {
             packed: fields.get("packed")?.as_ints()?,
             zero: int("zero")?,
             has_row_scale: fields.get("row_scale")?.as_bool()?,
+            short_steps: int("short_steps").unwrap_or(1).clamp(1, MOST_SHORT_STEPS),
         })
     }
 
@@ -140,6 +145,7 @@ impl Plan {
             ("product", Attr::string(product)),
             ("row_scale", Attr::bool(self.has_row_scale)),
             ("run", Attr::int(run)),
+            ("short_steps", Attr::int(self.short_steps)),
             ("signed", Attr::bool(is_signed)),
             ("width", Attr::int(width)),
             ("zero", Attr::int(self.zero)),

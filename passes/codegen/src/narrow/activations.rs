@@ -20,7 +20,7 @@ impl Nest<'_> {
         match self.packing.product {
             Product::Float => Element::F32,
             Product::Pairs => Element::I16,
-            Product::Quads | Product::Nibbles => self.buffers[LHS].element,
+            Product::Quads | Product::Short => self.buffers[LHS].element,
         }
     }
 

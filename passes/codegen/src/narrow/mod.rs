@@ -40,6 +40,8 @@ use crate::sizes::Sizes;
 const CACHED_BYTES: i64 = 256 << 10;
 /// Up to this many rows, decoding a weight for each use costs less than storing it.
 const FEW_ROWS: i64 = 2;
+/// A sum in 16 bits of up to this many steps is finished before the next begins, so it needs no register of its own.
+const MOST_STEPS_AT_ONCE: i64 = 2;
 
 struct Nest<'a> {
     op: Op,
@@ -93,7 +95,7 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
             most_rows: count(roles.rows),
             lanes,
             vectors,
-            height: tile_height(b.target(), packing.product, vectors, group),
+            height: tile_height(b.target(), &plan, vectors, group),
             columns,
             panels: ceil_div(columns, packing.width),
             groups: count(roles.groups),
@@ -118,12 +120,15 @@ pub fn emit(b: &Code, frame: &Frame) -> Result<()> {
 }
 
 /// The sums fill the registers that a step's weights, an activation and a product leave.
-fn tile_height(target: &MachineModel, product: Product, vectors: i64, group: i64) -> i64 {
+fn tile_height(target: &MachineModel, plan: &Plan, vectors: i64, group: i64) -> i64 {
     let rows = (target.vector_registers - vectors - 2) / vectors;
-    match product {
+    match (plan.packing.product, plan.short_steps) {
+        (Product::Short, steps @ ..=MOST_STEPS_AT_ONCE) => {
+            ((target.vector_registers - steps * (vectors + 1) - 2) / vectors).min(6)
+        }
         // Longer groups have sums of 16 bits and of 32.
-        Product::Nibbles if group > 32 => rows / 2,
-        Product::Nibbles => rows.min(4),
+        (Product::Short, steps) if group > 4 * steps => rows / 2,
+        (Product::Short, _) => rows.min(4),
         _ => rows.min(6),
     }
 }

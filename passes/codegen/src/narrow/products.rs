@@ -6,9 +6,6 @@ use hloc_dialects::ops::narrow::Product;
 use super::Nest;
 use crate::builder::{Code, lanes_of};
 
-/// So many of `pmaddubsw`'s results fit in 16 bits: each is at most 2 * 15 * 128.
-pub const MOST_NIBBLE_STEPS: i64 = 8;
-
 fn as_parts(b: &Code, x: Value, bits: u32) -> Value {
     b.bitcast(x, Type::vector(lanes_of(x.ty()) * 32 / i64::from(bits), Type::integer(bits)))
 }
@@ -41,7 +38,7 @@ fn multiply_pairs(b: &Code, x: Value, y: Value) -> Value {
 }
 
 impl Nest<'_> {
-    /// For [`Product::Nibbles`], `sum` has 16-bit lanes, and [`widen_nibble_sums`] must follow.
+    /// For [`Product::Short`], `sum` has 16-bit lanes, and [`widen_short_sums`] must follow.
     pub(super) fn multiply_add(&self, b: &Code, x: Value, weights: Value, sum: Value) -> Value {
         let (bytes, bits) = (|words: Value| as_parts(b, words, 8), b.target().vector_bits);
         let is_signed = self.activation_element() == Element::I8;
@@ -49,25 +46,35 @@ impl Nest<'_> {
             Product::Float => b.fma(x, weights, sum),
             Product::Pairs => pinned(b, b.add(sum, multiply_pairs(b, x, weights))),
             Product::Quads if b.target().is_x86() => {
-                let [unsigned, signed] = if is_signed { [weights, x] } else { [x, weights] }.map(bytes);
+                let [unsigned, signed] = self.by_sign(b, x, weights);
                 b.intrinsic(&format!("llvm.x86.avx512.vpdpbusd.{bits}"), &[sum, unsigned, signed], sum.ty())
             }
             Product::Quads => {
                 let name = if is_signed { "llvm.aarch64.neon.sdot" } else { "llvm.aarch64.neon.udot" };
                 b.intrinsic(name, &[sum, bytes(weights), bytes(x)], sum.ty())
             }
-            Product::Nibbles => {
-                let name = match bits {
-                    512 => "llvm.x86.avx512.pmaddubs.w.512",
-                    256 => "llvm.x86.avx2.pmadd.ub.sw",
-                    _ => "llvm.x86.ssse3.pmadd.ub.sw.128",
-                };
-                pinned(b, b.add(sum, b.intrinsic(name, &[bytes(weights), bytes(x)], sum.ty())))
-            }
+            Product::Short => pinned(b, b.add(sum, self.multiply_bytes(b, x, weights))),
         }
+    }
+
+    /// The one of `x` and `weights` that is unsigned, then the other.
+    fn by_sign(&self, b: &Code, x: Value, weights: Value) -> [Value; 2] {
+        let has_sign = self.activation_element() == Element::I8 && !self.packing.is_signed;
+        let ordered = if has_sign { [weights, x] } else { [x, weights] };
+        ordered.map(|words| as_parts(b, words, 8))
+    }
+
+    /// `pmaddubsw`.
+    pub(super) fn multiply_bytes(&self, b: &Code, x: Value, weights: Value) -> Value {
+        let name = match b.target().vector_bits {
+            512 => "llvm.x86.avx512.pmaddubs.w.512",
+            256 => "llvm.x86.avx2.pmadd.ub.sw",
+            _ => "llvm.x86.ssse3.pmadd.ub.sw.128",
+        };
+        b.intrinsic(name, &self.by_sign(b, x, weights), Type::vector(2 * self.lanes, Type::integer(16)))
     }
 }
 
-pub fn widen_nibble_sums(b: &Code, short: Value, sum: Value) -> Value {
-    b.add(sum, multiply_pairs(b, b.bitcast(short, sum.ty()), b.int(0x0001_0001, sum.ty())))
+pub fn widen_short_sums(b: &Code, short: Value, sum: Value) -> Value {
+    pinned(b, b.add(sum, multiply_pairs(b, b.bitcast(short, sum.ty()), b.int(0x0001_0001, sum.ty()))))
 }

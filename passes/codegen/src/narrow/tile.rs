@@ -1,15 +1,15 @@
 //! The micro-kernel: a strip of rows times a panel, with the sums in registers.
 
-use hloc_dialects::ir::{Element, Type, Value};
+use hloc_dialects::ir::{Element, Value};
 use hloc_dialects::ops::narrow::Product;
 use rustc_hash::FxHashMap;
 
 use super::activations::Chunk;
 use super::columns::Panel;
-use super::products::{MOST_NIBBLE_STEPS, widen_nibble_sums};
+use super::products::widen_short_sums;
 use super::weights::Group;
-use super::{Nest, Workspace};
-use crate::builder::{Arg, Code, Pointer, register_type};
+use super::{MOST_STEPS_AT_ONCE, Nest, Workspace};
+use crate::builder::{Arg, Code, Pointer};
 use crate::dense::access::{locate, step};
 
 /// What the pointer that comes with a tile's panel leads to.
@@ -81,8 +81,8 @@ impl Nest<'_> {
                 0 => b.bits(0, workspace.decoded.element, self.lanes),
                 _ => b.splat(b.load(step(b, workspace.corrections, row, self.groups), number, 1), self.lanes),
             };
-            // Nibbles are summed apart from their starts, which would only hold registers meanwhile.
-            let starts_last = self.packing.product == Product::Nibbles;
+            // Long sums in 16 bits are made apart from their starts, which would only hold registers meanwhile.
+            let starts_last = self.plan.short_steps > MOST_STEPS_AT_ONCE;
             let starts = || rows.iter().flat_map(|row| vec![start(row); across as usize]).collect::<Vec<_>>();
             let zeros = vec![b.bits(0, workspace.decoded.element, self.lanes); (height * across) as usize];
             let activations: Vec<Pointer> = activations.iter().map(|&row| step(b, row, number, steps)).collect();
@@ -140,7 +140,7 @@ impl Nest<'_> {
         let waits = self.has_few_rows() && matches!(product, Product::Float | Product::Quads);
         let turns = if waits { wanted.div_ceil(tile).next_power_of_two() } else { 1 };
         let unrolled = match (product, source) {
-            (Product::Nibbles, _) => MOST_NIBBLE_STEPS,
+            (Product::Short, _) => self.plan.short_steps.max(4),
             (_, Source::RaisedCodes) => 32,
             _ => self.steps_per_word().max(4).max(turns as i64),
         };
@@ -165,14 +165,15 @@ impl Nest<'_> {
             } else if from_codes {
                 panels.iter().for_each(|group| self.fetch_ahead(b, group, first, count));
             }
-            let short = b.int(0, Type::vector(2 * self.lanes, register_type(Element::I16, 1)));
-            let mut sums = if product == Product::Nibbles { vec![short; tile] } else { carries.to_vec() };
+            let (mut sums, mut shorts, short_steps) = (carries.to_vec(), vec![None; tile], self.plan.short_steps);
             let mut order: Vec<(i64, usize)> =
                 (0..count).flat_map(|later| (0..tile).map(move |at| (later, at))).collect();
             if from_codes && self.has_few_rows() {
                 // Weights pass through while the few activations stay. A word of integers is used up at once.
                 let together = if self.is_float() { 1 } else { self.steps_per_word() };
                 order.sort_by_key(|&(later, at)| (later / together, at % across));
+            } else if product == Product::Short && short_steps <= MOST_STEPS_AT_ONCE {
+                order.sort_by_key(|&(later, at)| (later / short_steps, at));
             }
             let (mut xs, mut ws) = (FxHashMap::default(), FxHashMap::default());
             for (later, at) in order {
@@ -182,10 +183,19 @@ impl Nest<'_> {
                     .entry((later, row))
                     .or_insert_with(|| b.splat(b.load(b.offset(rows[row], first), later, 1), self.lanes));
                 let sum = &mut sums[later as usize % turns * tile + at];
-                *sum = self.multiply_add(b, x, w, *sum);
-            }
-            if product == Product::Nibbles {
-                sums = sums.into_iter().zip(carries).map(|(short, &sum)| widen_nibble_sums(b, short, sum)).collect();
+                if product != Product::Short {
+                    *sum = self.multiply_add(b, x, w, *sum);
+                    continue;
+                }
+                let short = match shorts[at].take() {
+                    Some(earlier) => self.multiply_add(b, x, w, earlier),
+                    None => self.multiply_bytes(b, x, w),
+                };
+                if (later + 1) % short_steps == 0 || later + 1 == count {
+                    *sum = widen_short_sums(b, short, *sum);
+                } else {
+                    shorts[at] = Some(short);
+                }
             }
             sums
         });

@@ -12,6 +12,7 @@
 
 use hloc_common::contract::holds_many_nibbles;
 use hloc_common::dead::erase_if_dead;
+use hloc_common::ranges::Range;
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::Builder;
@@ -20,7 +21,7 @@ use hloc_dialects::ops::narrow::{CODES, FIRST_SIDE, Packing, Plan, Product};
 use hloc_dialects::{Result, op};
 
 use super::decoding::{Decoding, Place};
-use super::integers::{self, Small};
+use super::integers::{self, Choice, Small};
 use super::lookups;
 use super::pack::{Stored, widen_nibbles};
 use crate::dense::into_kernel;
@@ -209,20 +210,30 @@ impl Reading {
         (Contraction { axes, depth, offsets: nest.select(buffers).offsets }, counts)
     }
 
-    /// `nibbles` says that the codes fit in four bits, and whether they then have a sign.
-    fn packing(&self, target: &MachineModel, codes: Element, columns: i64, nibbles: Option<bool>) -> Packing {
+    /// `nibbles` says that the codes fit in four bits, and whether they then have a sign. Also gives the short steps.
+    fn packing(&self, target: &MachineModel, columns: i64, nibbles: Option<bool>) -> (Packing, i64) {
+        let codes = self.decoding.codes().value;
         let lanes = target.lanes(Element::F32);
         let widths =
             [4, 2].into_iter().filter(|vectors| 8 * vectors <= target.vector_registers).map(|vectors| vectors * lanes);
         let width = widths.into_iter().find(|&width| 8 * round_up(columns, width) <= 9 * columns);
         let width = width.unwrap_or(if columns > lanes { 2 * lanes } else { lanes });
-        let bits = if nibbles.is_some() { 4 } else { codes.bits().into() };
-        let has_sign = nibbles.unwrap_or(codes.is_signed());
-        let (product, is_signed) =
-            self.integers.map_or((Product::Float, None), |[x, _]| integers::product(target, x, bits));
-        let is_signed = is_signed.unwrap_or(has_sign);
-        let bias = (i64::from(has_sign) - i64::from(is_signed)) << (bits - 1);
-        Packing { product, width, bits, run: if bits == 4 { 8 } else { product.depth() }, bias, is_signed }
+        let bits = if nibbles.is_some() { 4 } else { codes.element().bits().into() };
+        let has_sign = nibbles.unwrap_or(codes.element().is_signed());
+        let range = || match nibbles {
+            Some(has_sign) => Range::of_type(if has_sign { Element::I4 } else { Element::U4 }),
+            None => Stored::of(codes).and_then(Stored::range).unwrap_or(Range::of_type(codes.element())),
+        };
+        let Choice { product, bias, is_signed, short_steps } = match self.integers {
+            Some([element, _]) => {
+                integers::product(target, Small { place: self.activations, element }, (bits, has_sign), range())
+            }
+            None => Choice { product: Product::Float, bias: 0, is_signed: has_sign, short_steps: 1 },
+        };
+        (
+            Packing { product, width, bits, run: if bits == 4 { 8 } else { product.depth() }, bias, is_signed },
+            short_steps,
+        )
     }
 
     fn build(mut self, op: Op, target: &MachineModel) {
@@ -247,7 +258,7 @@ impl Reading {
 
         let stored = Stored::of(codes.value);
         let nibbles = stored.filter(|_| count(&nest.depth[group_axes..]) >= 8).and_then(Stored::nibbles);
-        let mut packing = self.packing(target, codes.value.element(), count(&self.columns()), nibbles);
+        let (mut packing, short_steps) = self.packing(target, count(&self.columns()), nibbles);
         if stored.is_none()
             && packing.product == Product::Float
             && nest.depth.last().is_some_and(|axis| axis.strides[CODES] == 1)
@@ -256,7 +267,8 @@ impl Reading {
             packing.run = 32 / packing.bits;
         }
         let (zero, has_row_scale) = (self.zero + packing.bias, self.row_scale.is_some());
-        let mut plan = Plan { packing, row_axes, column_axes, group_axes, packed: vec![], zero, has_row_scale };
+        let mut plan =
+            Plan { packing, row_axes, column_axes, group_axes, packed: vec![], zero, has_row_scale, short_steps };
 
         let (given, roles) = (operands.clone(), plan.roles(&nest));
         if let Some(stored) = stored {

@@ -5,8 +5,8 @@ use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::Contraction;
-use hloc_dialects::ops::narrow::Product;
-use hloc_dialects::ops::{BinaryOp, Builder, Kind};
+use hloc_dialects::ops::narrow::{MOST_SHORT_STEPS, Product};
+use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
 
 use super::decoding::Place;
 use crate::regions::ops_outside_kernels;
@@ -35,7 +35,33 @@ fn range(value: Value) -> Range {
             let [inside, around] = [0, 1].map(|operand| range(op.operand(operand)));
             Range { low: inside.low.min(around.low), high: inside.high.max(around.high) }
         }
+        Some((op, Kind::Convert)) if op.operand(0).element().is_float() => {
+            // NaN becomes 0, and the rest saturates.
+            let (whole, (low, high)) = (Range::of_type(value.element()), float_bounds(op.operand(0), 4));
+            Range { low: (low.floor() as i128).clamp(whole.low, 0), high: (high.ceil() as i128).clamp(0, whole.high) }
+        }
         _ => Range::of(value),
+    }
+}
+
+/// What a float that is clipped lies between, unless it is NaN.
+fn float_bounds(value: Value, depth: usize) -> (f64, f64) {
+    let any = (f64::NEG_INFINITY, f64::INFINITY);
+    if let Some(number) = value.splat_float().filter(|number| !number.is_nan()) {
+        return (number, number);
+    }
+    let Some(op) = value.defining_op().filter(|_| depth > 0) else { return any };
+    let of = |operand: usize| float_bounds(op.operand(operand), depth - 1);
+    let each = |pick: fn(f64, f64) -> f64, x: (f64, f64), y: (f64, f64)| (pick(x.0, y.0), pick(x.1, y.1));
+    match op.kind() {
+        Kind::Binary(BinaryOp::Max) => each(f64::max, of(0), of(1)),
+        Kind::Binary(BinaryOp::Min) => each(f64::min, of(0), of(1)),
+        Kind::Clamp => each(f64::min, each(f64::max, of(0), of(1)), of(2)),
+        Kind::Unary(UnaryOp::RoundEven) => {
+            let (low, high) = of(0);
+            (low.floor(), high.ceil())
+        }
+        _ => any,
     }
 }
 
@@ -105,9 +131,17 @@ pub fn rounded(place: Place, nest: &mut Contraction) -> Option<(Place, Option<Pl
     })
 }
 
-/// The best exact product for these activations and weights of `bits`, and whether it takes the weights signed.
-/// `None` is either.
-pub fn product(target: &MachineModel, activations: Element, bits: i64) -> (Product, Option<bool>) {
+/// An exact way to multiply two integer factors.
+pub struct Choice {
+    pub product: Product,
+    /// What is added to the codes, and whether they then have a sign.
+    pub bias: i64,
+    pub is_signed: bool,
+    pub short_steps: i64,
+}
+
+/// The best for these activations, and for weights of `bits` that lie in `codes`, and that have a sign or not.
+pub fn product(target: &MachineModel, activations: Small, (bits, has_sign): (i64, bool), codes: Range) -> Choice {
     let has_vnni = target.has_feature(if target.vector_bits == 512 { "avx512vnni" } else { "avxvnni" })
         || target.has_feature("avx512vnni") && target.has_feature("avx512vl") && target.vector_bits == 256;
     let has_bytes = match target.vector_bits {
@@ -115,13 +149,29 @@ pub fn product(target: &MachineModel, activations: Element, bits: i64) -> (Produ
         256 => target.has_feature("avx2"),
         _ => target.has_feature("ssse3"),
     };
-    let (is_signed, is_nibble) = (activations == Element::I8, bits == 4);
+    let (is_signed, is_nibble) = (activations.element == Element::I8, bits == 4);
+    let choice = |product: Product, is_signed: bool| {
+        // Nibbles are only masked, so they never have a sign.
+        let is_signed = is_signed && !is_nibble;
+        Choice { product, bias: (i64::from(has_sign) - i64::from(is_signed)) << (bits - 1), is_signed, short_steps: 1 }
+    };
+    let short = || {
+        // One operand is unsigned, and the other signed.
+        let factor = range(activations.place.value);
+        let mut short = choice(Product::Short, factor.low >= 0);
+        if factor.low < 0 && !is_nibble {
+            short.bias = (-codes.low).max(0) as i64;
+        }
+        let stored = Range { low: codes.low + i128::from(short.bias), high: codes.high + i128::from(short.bias) };
+        let result = factor.times(stored).times(Range::point(2));
+        let fits = |steps: &i64| Range::of_type(Element::I16).contains(result.times(Range::point((*steps).into())));
+        let mut steps = (0..=MOST_SHORT_STEPS.ilog2()).rev().map(|power| 1 << power);
+        Some(Choice { short_steps: steps.find(fits)?, ..short })
+    };
     match () {
-        _ if activations.bits() > 8 || bits > 8 => (Product::Pairs, is_nibble.then_some(false)),
-        // One of `vpdpbusd`'s operands is unsigned, and nibbles can pass for either.
-        _ if has_vnni && target.vector_bits >= 256 => (Product::Quads, Some(!is_signed && !is_nibble)),
-        _ if target.has_feature("dotprod") && target.is_aarch64() => (Product::Quads, Some(is_signed && !is_nibble)),
-        _ if target.is_x86() && has_bytes && is_signed && is_nibble => (Product::Nibbles, Some(false)),
-        _ => (Product::Pairs, is_nibble.then_some(false)),
+        _ if activations.element.bits() > 8 || bits > 8 => choice(Product::Pairs, has_sign),
+        _ if has_vnni && target.vector_bits >= 256 => choice(Product::Quads, !is_signed),
+        _ if target.has_feature("dotprod") && target.is_aarch64() => choice(Product::Quads, is_signed),
+        _ => (target.is_x86() && has_bytes).then(short).flatten().unwrap_or(choice(Product::Pairs, has_sign)),
     }
 }

@@ -1,6 +1,7 @@
 //! Lays constant codes and sides out in panels.
 
 use hloc_common::contract::holds_many_nibbles;
+use hloc_common::ranges::Range;
 use hloc_dialects::ir::{Element, Literal, Op, Shape, Value};
 use hloc_dialects::op;
 use hloc_dialects::ops::contraction::{ceil_div, count, offsets};
@@ -44,6 +45,16 @@ impl Stored {
             Element::I8 | Element::U8 if fits(0) => Some(false),
             _ => None,
         }
+    }
+
+    /// The least and the largest of its codes, if they are bytes.
+    pub fn range(self) -> Option<Range> {
+        let whole = matches!(self.literal.element(), Element::I8 | Element::U8)
+            .then(|| Range::of_type(self.literal.element()))?;
+        let (bytes, shift) = (self.literal.bytes(), whole.low as u8);
+        let ends = |(low, high): (u8, u8), byte: &u8| (low.min(byte ^ shift), high.max(byte ^ shift));
+        let (low, high) = bytes.iter().fold((u8::MAX, 0), ends);
+        Some(Range { low: whole.low + i128::from(low), high: whole.low + i128::from(high) })
     }
 
     /// `fill` lays out each layer, from its bytes to `size` new ones. `b` is at the use.

@@ -54,7 +54,7 @@ pub fn run(module: Op) -> Result<()> {
         if let (Kind::Dot(dims), Some((chosen, group))) = (op.kind(), &done[&constant])
             && let Some(&axis) = [dims.rhs_contracting, dims.lhs_contracting][side].last().filter(|_| *chosen == layout)
         {
-            op.set_operand(1 - side, round_activations(&Builder::before(op), op.operand(1 - side), axis, *group));
+            op.set_operand(1 - side, round_activations(&Builder::before(op), op.operand(1 - side), axis, *group, form));
         }
     }
     module.set(keys::QUANTIZED, report);
@@ -142,7 +142,7 @@ fn take_rows(b: &Builder, matrix: Value, rows: Value, by_gather: bool) -> Value 
 }
 
 /// `x` as bytes times a scale for each group along `axis`. A NaN or an infinity makes its group's scale one too.
-fn round_activations(b: &Builder, x: Value, axis: usize, weights_group: Option<i64>) -> Value {
+fn round_activations(b: &Builder, x: Value, axis: usize, weights_group: Option<i64>, form: Form) -> Value {
     let (mut dims, length) = (x.dims(), x.dims()[axis]);
     let group = weights_group.into_iter().chain(ACTIVATION_GROUPS).find(|group| length % group == 0).unwrap_or(length);
     dims.splice(axis..=axis, [length / group, group]);
@@ -150,7 +150,12 @@ fn round_activations(b: &Builder, x: Value, axis: usize, weights_group: Option<i
     let largest = b.reduce_with(BinaryOp::Max, b.abs(grouped), b.full(&Shape::scalar(x.element()), 0.0), &[axis + 1]);
     let others: Vec<usize> = (0..dims.len()).filter(|&other| other != axis + 1).collect();
     let spread = |each: Value| b.broadcast(each, &dims, &others);
-    let whole = b.unary(UnaryOp::RoundEven, b.mul(grouped, spread(b.div(b.like(largest, 127.0), largest))));
-    let bytes = b.convert(b.convert(whole, Element::I8), x.element());
-    b.reshape(b.mul(bytes, spread(b.scale(largest, 1.0 / 127.0))), &x.dims())
+    let most = f64::from(form.largest_byte());
+    let whole = b.unary(UnaryOp::RoundEven, b.mul(grouped, spread(b.div(b.like(largest, most), largest))));
+    let mut bytes = b.convert(whole, Element::I8);
+    if form == Form::Int7 {
+        // It tells the kernel how small they are.
+        bytes = b.clamp(b.like(bytes, -most), bytes, b.like(bytes, most));
+    }
+    b.reshape(b.mul(b.convert(bytes, x.element()), spread(b.scale(largest, 1.0 / most))), &x.dims())
 }

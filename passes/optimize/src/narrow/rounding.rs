@@ -12,6 +12,8 @@ const GROUP: i64 = 32;
 pub enum Form {
     Float(Element),
     Int8,
+    /// Bytes that leave a bit spare, so that sums of a few products fit in 16 bits.
+    Int7,
     Int4,
 }
 
@@ -22,10 +24,16 @@ impl Form {
             "f16" => Self::Float(Element::F16),
             "bf16" => Self::Float(Element::BF16),
             "int8" | "w8a8" => Self::Int8,
+            "w7a7" => Self::Int7,
             "int4" | "w4a8" => Self::Int4,
             _ => return None,
         };
-        Some((form, name.ends_with("a8")))
+        Some((form, name.starts_with('w')))
+    }
+
+    /// The largest code in a byte, of weights and of activations.
+    pub fn largest_byte(self) -> f32 {
+        if self == Self::Int7 { 63.0 } else { 127.0 }
     }
 }
 
@@ -111,14 +119,15 @@ impl Rounded {
             run.clear();
             run.extend(steps.iter().map(|step| weight(start + step)));
             // The largest of a group goes to the side that has one more code.
-            let mut scale = if group.is_some() { extreme(&run) / NIBBLES.0 } else { extreme(&run).abs() / 127.0 };
+            let mut scale =
+                if group.is_some() { extreme(&run) / NIBBLES.0 } else { extreme(&run).abs() / form.largest_byte() };
             if has_half_scales {
                 scales.extend(f16::from_f32(scale).to_le_bytes());
                 scale = f16::from_f32(scale).to_f32();
             } else {
                 scales.extend(scale.to_le_bytes());
             }
-            let range = if group.is_some() { NIBBLES } else { (-127.0, 127.0) };
+            let range = if group.is_some() { NIBBLES } else { (-form.largest_byte(), form.largest_byte()) };
             steps
                 .iter()
                 .zip(&run)
