@@ -101,6 +101,24 @@ def test_scalars_and_vectors_agree_to_the_bit():
     assert [vector[7] for [vector] in results[::2]] == [scalar for [scalar] in results[1::2]]
 
 
+@pytest.mark.usefixtures("in_empty_folder")
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(("name", "reference", "bound"), [case for case in BINARY if case[0] != "stablehlo.atan2"])
+def test_a_constant_operand_keeps_the_special_cases(cpu, name, reference, bound):
+    x, ty = np.array([*SPECIAL, 0.3, 1e-40, -7.7, 1e30] * 2, np.float32), "tensor<36xf32>"
+    constants = np.array(SPECIAL, np.float32)
+    lines = [
+        f"%c{at} = stablehlo.constant dense<0x{bits:08X}> : {ty}\n%y{at} = {name} %x, %c{at} : {ty}\n"
+        for at, bits in enumerate(constants.view(np.uint32))
+    ]
+    names, types = ", ".join(f"%y{at}" for at in range(len(lines))), ", ".join([ty] * len(lines))
+    text = f"func.func @main(%x: {ty}) -> ({types}) {{\n{''.join(lines)}return {names} : {types}\n}}"
+    for constant, got in zip(constants, evaluate(write("program.mlir", text), [x], "--cpu", cpu), strict=True):
+        with np.errstate(all="ignore"):
+            exact = reference(x.astype(np.float64), np.full(36, constant, np.float64))
+            assert ulps(got, exact).max() <= bound, constant
+
+
 def wrapped(value, dtype):
     return np.array(value % 2**64, np.uint64).astype(dtype)
 

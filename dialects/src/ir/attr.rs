@@ -132,6 +132,12 @@ impl Attr {
         unsafe { mlirAttributeIsAFloat(self.0).then(|| mlirFloatAttrGetValueDouble(self.0)) }
     }
 
+    /// The one scalar attribute of a vector or tensor whose elements are all alike.
+    pub fn as_splat(self) -> Option<Attr> {
+        let is_splat = unsafe { mlirAttributeIsADenseElements(self.0) && mlirDenseElementsAttrIsSplat(self.0) };
+        is_splat.then(|| Self(unsafe { mlirDenseElementsAttrGetSplatValue(self.0) }))
+    }
+
     pub fn as_bytes(self) -> Option<&'static [u8]> {
         unsafe { mlirAttributeIsAString(self.0).then(|| ffi::interned_bytes(mlirStringAttrGetValue(self.0))) }
     }

@@ -84,8 +84,7 @@ impl<'a> Number<'a> {
     /// The value of a float that is a constant, the same in every lane.
     pub fn as_constant(self) -> Option<f64> {
         let constant = self.value.defining_op().filter(|op| op.name() == "llvm.mlir.constant")?.attr("value")?;
-        let splat = || constant.as_literal().filter(|literal| literal.is_splat()).map(|literal| literal.float(0));
-        constant.as_float().or_else(splat)
+        constant.as_splat().unwrap_or(constant).as_float()
     }
 
     pub fn is_vector(self) -> bool {
