@@ -124,7 +124,7 @@ fn tile_height(target: &MachineModel, plan: &Plan, vectors: i64, group: i64) -> 
     let rows = (target.vector_registers - vectors - 2) / vectors;
     match (plan.packing.product, plan.short_steps) {
         (Product::Short, steps @ ..=MOST_STEPS_AT_ONCE) => {
-            ((target.vector_registers - steps * (vectors + 1) - 2) / vectors).min(6)
+            ((target.vector_registers - steps * (vectors + 1) - 3) / vectors).min(6)
         }
         // Longer groups have sums of 16 bits and of 32.
         (Product::Short, steps) if group > 4 * steps => rows / 2,
