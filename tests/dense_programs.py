@@ -156,6 +156,16 @@ class Program:
             "broadcast_in_dim", [small], np.broadcast_to(data, shape), f"broadcast_dimensions = {ints(axes)}"
         )
 
+    def long_chain(self, x):
+        """Exact, yet costly enough that an epilogue takes several vectors at once."""
+        signs = self.argument(self.numbers.choice([-1, 1], x.data.shape).astype(x.data.dtype))
+        for name, function in [("divide", np.divide), ("add", np.add)] * 3 + [
+            ("multiply", np.multiply),
+            ("add", np.add),
+        ]:
+            x = self.op(name, [x, signs], function(x.data, signs.data))
+        return x
+
     def finish(self, x):
         """Returns `x` after a random epilogue, and at times a value from the middle of it."""
         binary = {"add": np.add, "subtract": np.subtract, "maximum": np.maximum}
@@ -178,6 +188,8 @@ class Program:
                     "compare", [a, b], a.data > b.data, "comparison_direction = #stablehlo<comparison_direction GT>"
                 )
                 x = self.op("select", [mask, x, other], np.where(mask.data, x.data, other.data))
+        if x.data.dtype.kind == "f" and self.chance(0.3):
+            x = self.long_chain(x)
         if self.chance(0.1):
             x = self.op("convert", [x], x.data.astype(np.float32 if x.data.dtype == np.float64 else np.float64))
         self.results.append(x)

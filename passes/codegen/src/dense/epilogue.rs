@@ -1,11 +1,18 @@
 //! The region of an `hloc.contract`, run along one row of finished sums.
 
 use hloc_dialects::ir::{Op, Value};
+use hloc_dialects::ops::COSTLY;
 use hloc_dialects::ops::contraction::{Axis, Schedule};
 
 use super::access::{Lanes, for_pieces, step};
 use crate::builder::{Code, Pointer};
 use crate::elementwise;
+
+/// How many vectors a product's epilogue takes in one step. A long chain of ops would wait for its own results.
+pub fn vectors_at_once(b: &Code, product: Op) -> i64 {
+    let cost: i64 = product.body().ops().iter().map(|op| op.kind().cost()).sum();
+    if cost >= COSTLY && b.target().vector_bits > 0 { 2 } else { 1 }
+}
 
 pub struct Epilogue<'a> {
     op: Op,
@@ -30,7 +37,8 @@ impl<'a> Epilogue<'a> {
 
     /// `row` gives the start of this row in any buffer.
     pub fn run(&self, b: &Code, sums: Pointer, row: &dyn Fn(usize) -> Pointer, columns: Value) {
-        let mut lanes = b.target().lanes(sums.element).min((self.column.size as u64).next_power_of_two() as i64);
+        let wanted = b.target().lanes(sums.element) * vectors_at_once(b, self.op);
+        let mut lanes = wanted.min((self.column.size as u64).next_power_of_two() as i64);
         if self.block_columns < self.column.size {
             lanes = lanes.min(1 << self.block_columns.trailing_zeros());
         }

@@ -4,7 +4,7 @@
 
 pub(crate) mod access;
 mod contract;
-mod epilogue;
+pub(crate) mod epilogue;
 mod pack;
 mod prefetch;
 mod tile;

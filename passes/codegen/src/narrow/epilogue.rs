@@ -5,9 +5,10 @@ use hloc_dialects::ops::contraction::Contraction;
 
 use super::Nest;
 use super::activations::Chunk;
-use super::columns::Panel;
+use super::columns::{Panel, Span};
 use crate::builder::{Code, Pointer};
 use crate::dense::access::step;
+use crate::dense::epilogue::vectors_at_once;
 use crate::elementwise::emit_region;
 use crate::frame::Frame;
 
@@ -43,20 +44,35 @@ impl Nest<'_> {
             b.repeat(rows, |b, row| {
                 let (sums, at) =
                     (step(b, sums, row, self.packing.width), |buffer| self.at_row(b, buffer, chunk, b.add(first, row)));
-                let finish = |(vector, &span): (i64, _)| {
-                    let mut arguments = vec![b.load(sums, vector * self.lanes, self.lanes)];
-                    arguments.extend(self.epilogue_inputs().map(|input| self.load_span(b, input, at(input), span)));
+                let finish = |(first, spans): (i64, &[Span])| {
+                    let load = |input: usize| {
+                        b.concatenate(
+                            &spans.iter().map(|&span| self.load_span(b, input, at(input), span)).collect::<Vec<_>>(),
+                        )
+                    };
+                    let mut arguments = vec![b.load(sums, first * self.lanes, spans.len() as i64 * self.lanes)];
+                    arguments.extend(self.epilogue_inputs().map(load));
                     if self.op.attr("addend").is_some() {
                         let addend = arguments.remove(1);
                         arguments[0] = b.add(arguments[0], addend);
                     }
-                    (span, emit_region(b, self.op.region(0), &arguments))
+                    emit_region(b, self.op.region(0), &arguments)
                 };
-                let finished: Vec<_> = (0..).zip(spans.iter().filter(|span| span.count > 0)).map(finish).collect();
-                for (span, values) in finished {
-                    (self.op.operand_count()..)
-                        .zip(values)
-                        .for_each(|(result, x)| self.store_span(b, result, at(result), span, x));
+                let together = vectors_at_once(b, self.op) as usize;
+                let runs = spans[..spans.partition_point(|span| span.count > 0)].chunks(together);
+                let finished: Vec<Vec<Value>> = (0..).step_by(together).zip(runs.clone()).map(finish).collect();
+                for (spans, values) in runs.zip(finished) {
+                    for (result, x) in (self.op.operand_count()..).zip(values) {
+                        for (vector, &span) in (0..).zip(spans) {
+                            self.store_span(
+                                b,
+                                result,
+                                at(result),
+                                span,
+                                b.subvector(x, vector * self.lanes, self.lanes),
+                            );
+                        }
+                    }
                 }
             });
             vec![]
