@@ -2,8 +2,9 @@
 //!
 //! It has the strides of a [`Contraction`]. Its kept axes are in the order batch, rows, columns, and its depth axes
 //! begin with those that number the groups. Its operands are the activations, the weights' codes, their sides (scales
-//! and zero points, which are constant over a group), perhaps a scale for each row and group, and the inputs of the
-//! epilogue. The first region is that epilogue. The second turns a code and the sides into a weight, and may return a
+//! and zero points, which are constant over a group), perhaps a scale for each row and group, perhaps
+//! [`Limits`] as `[batch, group, long run]`, and the inputs of the epilogue.
+//! The first region is that epilogue. The second turns a code and the sides into a weight, and may return a
 //! second value, which scales the sum of the whole group:
 //!
 //! ```mlir
@@ -24,6 +25,11 @@ pub const CODES: usize = 1;
 pub const FIRST_SIDE: usize = 2;
 /// Longer sums in 16 bits would save little more.
 pub const MOST_SHORT_STEPS: i64 = 8;
+/// The steps that [`Product::Bytes`] sums in 16 bits. Its groups are whole long runs.
+pub const LONG_RUN: i64 = 8;
+pub const SHORT_RUN: i64 = LONG_RUN / 2;
+/// Its codes are unsigned, and such a sum is of their distances from this one.
+pub const MIDDLE_CODE: i64 = 128;
 
 /// How activations meet weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,10 +41,17 @@ pub enum Product {
     Quads,
     /// `pmaddubsw`, on factors too small to saturate it. Its results are summed in 16 bits for as long as they fit.
     Short,
+    /// `pmaddubsw` on whole constant bytes. The activations that could overflow it are found as they arrive, and set aside.
+    Bytes,
 }
 
-const PRODUCTS: [(Product, &str); 4] =
-    [(Product::Float, "float"), (Product::Pairs, "pairs"), (Product::Quads, "quads"), (Product::Short, "short")];
+const PRODUCTS: [(Product, &str); 5] = [
+    (Product::Float, "float"),
+    (Product::Pairs, "pairs"),
+    (Product::Quads, "quads"),
+    (Product::Short, "short"),
+    (Product::Bytes, "bytes"),
+];
 
 impl Product {
     /// How much depth one instruction sums.
@@ -46,8 +59,25 @@ impl Product {
         match self {
             Self::Float => 1,
             Self::Pairs => 2,
-            Self::Quads | Self::Short => 4,
+            Self::Quads | Self::Short | Self::Bytes => 4,
         }
+    }
+}
+
+/// For one long run of [`Product::Bytes`]: what the squares of the activations may add up to, so that a sum in 16 bits
+/// cannot overflow in any column. A 16-bit lane takes the first or the second half of each step, and has a limit of its own.
+/// These are for the two short runs, and then twice for the long one.
+pub struct Limits(pub [[u16; 2]; Self::WORDS as usize]);
+
+impl Limits {
+    pub const WORDS: i64 = 4;
+
+    /// From the largest sums of squares of the codes' distances. By Cauchy and Schwarz, a sum of products is at most
+    /// the root of that times the limit.
+    pub fn new([first, second, long]: [[u32; 2]; 3]) -> Self {
+        // A saturated sum of squares must be over the limit.
+        let limit = |squares: u32| ((i16::MAX as u32).pow(2) / squares.max(1)).min(u32::from(u16::MAX) - 1) as u16;
+        Self([first, second, long, long].map(|halves| halves.map(limit)))
     }
 }
 

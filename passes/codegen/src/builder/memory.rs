@@ -72,6 +72,13 @@ impl Code {
         self.loaded(pointer, load.result(0))
     }
 
+    /// [`load`](Self::load), which LLVM does not replace by a value that it keeps in a register.
+    pub fn load_again(&self, pointer: Pointer, offset: impl Arg, lanes: i64) -> Value {
+        let attrs = [("alignment", Attr::int(pointer.element.bytes())), ("volatile_", Attr::unit())];
+        let load = self.op("llvm.load", &[self.offset(pointer, offset).address], &[pointer.stored_type(lanes)], &attrs);
+        self.loaded(pointer, load.result(0))
+    }
+
     pub fn store(&self, pointer: Pointer, offset: impl Arg, x: Value) {
         let (address, alignment) = (self.offset(pointer, offset).address, Attr::int(pointer.element.bytes()));
         self.op("llvm.store", &[self.storable(pointer, x), address], &[], &[("alignment", alignment)]);

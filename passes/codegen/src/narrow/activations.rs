@@ -2,7 +2,7 @@
 
 use hloc_dialects::ir::{Element, Type, Value};
 use hloc_dialects::ops::contraction::{Axis, LHS, count, merge, round_up};
-use hloc_dialects::ops::narrow::Product;
+use hloc_dialects::ops::narrow::{MIDDLE_CODE, Product};
 
 use super::{Nest, Workspace};
 use crate::builder::{Code, Pointer};
@@ -20,7 +20,7 @@ impl Nest<'_> {
         match self.packing.product {
             Product::Float => Element::F32,
             Product::Pairs => Element::I16,
-            Product::Quads | Product::Short => self.buffers[LHS].element,
+            Product::Quads | Product::Short | Product::Bytes => self.buffers[LHS].element,
         }
     }
 
@@ -54,6 +54,10 @@ impl Nest<'_> {
         }
     }
 
+    pub(super) fn has_corrections(&self) -> bool {
+        self.plan.zero != 0 || self.packing.product == Product::Bytes
+    }
+
     /// Also works out, for each row and group, what the weights' zero takes from its sums.
     pub(super) fn copy_activations(&self, b: &Code, chunk: Chunk, workspace: &Workspace) {
         if !self.copies_activations() {
@@ -72,12 +76,17 @@ impl Nest<'_> {
                     &merge(self.roles.within, LHS..=LHS),
                 );
                 (self.group..padded).for_each(|at| b.store(to, at, b.bits(0, to.element, 1)));
-                if self.plan.zero != 0 {
-                    let correction = b.mul(self.total(b, to, padded), -self.plan.zero);
+                if self.has_corrections() {
+                    let zero = self.plan.zero - if self.packing.product == Product::Bytes { MIDDLE_CODE } else { 0 };
+                    let correction =
+                        if zero == 0 { b.bits(0, Element::I32, 1) } else { b.mul(self.total(b, to, padded), -zero) };
                     b.store(step(b, workspace.corrections, row, self.groups), group, correction);
                 }
             });
         });
+        if self.packing.product == Product::Bytes {
+            self.survey_activations(b, chunk, workspace);
+        }
     }
 
     fn copy_run(&self, b: &Code, from: Pointer, to: Pointer, axes: &[Axis]) {
@@ -97,7 +106,7 @@ impl Nest<'_> {
         }
     }
 
-    fn total(&self, b: &Code, run: Pointer, length: i64) -> Value {
+    pub(super) fn total(&self, b: &Code, run: Pointer, length: i64) -> Value {
         let (lanes, whole) = (self.lanes, length / self.lanes * self.lanes);
         let part = |b: &Code, at: Value, count: i64| {
             Lanes::contiguous(lanes, count).load_as(b, b.offset(run, at), Element::I32)

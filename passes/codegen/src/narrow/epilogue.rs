@@ -2,6 +2,7 @@
 
 use hloc_dialects::ir::Value;
 use hloc_dialects::ops::contraction::Contraction;
+use hloc_dialects::ops::narrow::Product;
 
 use super::Nest;
 use super::activations::Chunk;
@@ -13,8 +14,9 @@ use crate::elementwise::emit_region;
 use crate::frame::Frame;
 
 impl Nest<'_> {
-    fn epilogue_inputs(&self) -> std::ops::Range<usize> {
-        self.sides().end + usize::from(self.plan.has_row_scale)..self.op.operand_count()
+    pub(super) fn epilogue_inputs(&self) -> std::ops::Range<usize> {
+        let has_limits = self.packing.product == Product::Bytes;
+        self.sides().end + usize::from(self.plan.has_row_scale) + usize::from(has_limits)..self.op.operand_count()
     }
 
     /// A result may take the place of an input of the same layout, which is read first.

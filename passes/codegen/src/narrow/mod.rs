@@ -16,7 +16,9 @@
 mod activations;
 mod columns;
 mod epilogue;
+mod outliers;
 mod products;
+mod runs;
 mod tile;
 mod weights;
 
@@ -70,6 +72,7 @@ struct Nest<'a> {
 struct Workspace {
     activations: Pointer,
     corrections: Pointer,
+    surveys: Pointer,
     codes: Pointer,
     decoded: Pointer,
     sums: Pointer,
@@ -142,6 +145,11 @@ impl Nest<'_> {
         self.packing.product == Product::Float
     }
 
+    /// What holds one step of a row, or of a column.
+    fn step_element(&self) -> Element {
+        if self.is_float() { Element::F32 } else { Element::I32 }
+    }
+
     /// The multiplications that a tile makes for one group, for each of its sums.
     fn steps(&self) -> i64 {
         if self.is_float() { self.group } else { self.words * self.packing.run / self.packing.product.depth() }
@@ -202,7 +210,8 @@ impl Nest<'_> {
         let decodes_ahead = !self.is_ready() && !self.widens_in_tiles() && !self.has_few_rows();
         let sizes = [
             if self.copies_activations() { chunk_rows * self.row_bytes() } else { 0 },
-            if self.plan.zero != 0 { chunk_rows * self.groups * 4 } else { 0 },
+            if self.has_corrections() { chunk_rows * self.groups * 4 } else { 0 },
+            self.survey_bytes(chunk_rows),
             if self.plan.is_packed(CODES) { 0 } else { block_panels * self.panel_bytes() },
             if decodes_ahead { self.groups * self.steps() * self.packing.width * 4 } else { 0 },
         ]
@@ -215,13 +224,14 @@ impl Nest<'_> {
             None => b.udiv(b.add(self.rows, chunk_rows - 1), chunk_rows),
         };
         b.distribute(frame.pool, b.mul(chunks, batch * blocks), tasks, |b, task, low, high| {
-            let [activations, corrections, codes, decoded] =
-                [0, 1, 2, 3].map(|at| step(b, memory[at], task, sizes[at]));
+            let [activations, corrections, surveys, codes, decoded] =
+                [0, 1, 2, 3, 4].map(|at| step(b, memory[at], task, sizes[at]));
             let workspace = Workspace {
                 activations,
                 corrections: corrections.cast(Element::I32),
+                surveys: surveys.cast(Element::I32),
                 codes,
-                decoded: decoded.cast(if self.is_float() { Element::F32 } else { Element::I32 }),
+                decoded: decoded.cast(self.step_element()),
                 sums: b.stack(self.sum, self.height.max(4) * self.packing.width),
             };
             let end = b.select(b.lt(low, high), b.udiv(b.add(high, blocks - 1), blocks), 0);

@@ -38,13 +38,13 @@ fn multiply_pairs(b: &Code, x: Value, y: Value) -> Value {
 }
 
 impl Nest<'_> {
-    /// For [`Product::Short`], `sum` has 16-bit lanes, and [`widen_short_sums`] must follow.
+    /// With `pmaddubsw`, `sum` has 16-bit lanes, and [`widen_short_sums`] must follow.
     pub(super) fn multiply_add(&self, b: &Code, x: Value, weights: Value, sum: Value) -> Value {
         let (bytes, bits) = (|words: Value| as_parts(b, words, 8), b.target().vector_bits);
         let is_signed = self.activation_element() == Element::I8;
         match self.packing.product {
             Product::Float => b.fma(x, weights, sum),
-            Product::Pairs => pinned(b, b.add(sum, multiply_pairs(b, x, weights))),
+            Product::Pairs => add_pairs(b, x, weights, sum),
             Product::Quads if b.target().is_x86() => {
                 let [unsigned, signed] = self.by_sign(b, x, weights);
                 b.intrinsic(&format!("llvm.x86.avx512.vpdpbusd.{bits}"), &[sum, unsigned, signed], sum.ty())
@@ -53,7 +53,7 @@ impl Nest<'_> {
                 let name = if is_signed { "llvm.aarch64.neon.sdot" } else { "llvm.aarch64.neon.udot" };
                 b.intrinsic(name, &[sum, bytes(weights), bytes(x)], sum.ty())
             }
-            Product::Short => pinned(b, b.add(sum, self.multiply_bytes(b, x, weights))),
+            Product::Short | Product::Bytes => pinned(b, b.add(sum, self.multiply_bytes(b, x, weights))),
         }
     }
 
@@ -75,6 +75,10 @@ impl Nest<'_> {
     }
 }
 
+pub fn add_pairs(b: &Code, x: Value, y: Value, sum: Value) -> Value {
+    pinned(b, b.add(sum, multiply_pairs(b, x, y)))
+}
+
 pub fn widen_short_sums(b: &Code, short: Value, sum: Value) -> Value {
-    pinned(b, b.add(sum, multiply_pairs(b, b.bitcast(short, sum.ty()), b.int(0x0001_0001, sum.ty()))))
+    add_pairs(b, b.bitcast(short, sum.ty()), b.int(0x0001_0001, sum.ty()), sum)
 }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::activations::Chunk;
 use super::columns::Panel;
 use super::products::widen_short_sums;
+use super::runs::Runs;
 use super::weights::Group;
 use super::{MOST_STEPS_AT_ONCE, Nest, Workspace};
 use crate::builder::{Arg, Code, Pointer};
@@ -77,9 +78,9 @@ impl Nest<'_> {
                 sides: if is_scaled { vec![] } else { self.load_sides(b, panel, number) },
             };
             let current: Vec<Group> = panels.iter().map(group).collect();
-            let start = |&row: &Value| match self.plan.zero {
-                0 => b.bits(0, workspace.decoded.element, self.lanes),
-                _ => b.splat(b.load(step(b, workspace.corrections, row, self.groups), number, 1), self.lanes),
+            let start = |&row: &Value| match self.has_corrections() {
+                false => b.bits(0, workspace.decoded.element, self.lanes),
+                true => b.splat(b.load(step(b, workspace.corrections, row, self.groups), number, 1), self.lanes),
             };
             // Long sums in 16 bits are made apart from their starts, which would only hold registers meanwhile.
             let starts_last = self.plan.short_steps > MOST_STEPS_AT_ONCE;
@@ -92,8 +93,13 @@ impl Nest<'_> {
                 }
                 other => other,
             };
-            let sums =
-                self.sum_steps(b, steps, &activations, (source, &current), &if starts_last { zeros } else { starts() });
+            let starts = if starts_last { zeros } else { starts() };
+            let sums = if self.packing.product == Product::Bytes {
+                let survey = self.survey(b, first, number, workspace);
+                Runs { nest: self, rows: &activations, survey, source, panels: &current }.sum(b, &starts)
+            } else {
+                self.sum_steps(b, steps, &activations, (source, &current), &starts)
+            };
 
             let scale = |at: i64| self.scale(b, &current[(at / self.vectors) as usize], at % self.vectors);
             let scales: Vec<Option<Value>> = (0..across).map(|at| (!is_scaled).then(|| scale(at))?).collect();
@@ -124,6 +130,37 @@ impl Nest<'_> {
         });
     }
 
+    /// Vector `at` of the panels' weights for step `first + later`.
+    pub(super) fn step_weights(
+        &self,
+        b: &Code,
+        (source, panels): (Source, &[Group]),
+        (first, later): (Value, i64),
+        at: i64,
+    ) -> Value {
+        let (group, vector, width) = (&panels[(at / self.vectors) as usize], at % self.vectors, self.packing.width);
+        match source {
+            Source::Codes => self.weights(b, group, (first, later), vector),
+            Source::RaisedCodes => self.raised_weights(b, group, (first, later), vector),
+            Source::Decoded { .. } => {
+                let row = step(b, group.words.cast(self.step_element()), first, width);
+                b.load(row, later * width + vector * self.lanes, self.lanes)
+            }
+        }
+    }
+
+    /// Asks for the later codes that are due during `count` steps from `first`.
+    pub(super) fn fetch_for_steps(&self, b: &Code, (source, panels): (Source, &[Group]), first: Value, count: i64) {
+        match source {
+            Source::Decoded { next: None } => {}
+            Source::Decoded { next: Some((next, pace)) } => {
+                let every = if self.is_ready() { 2 } else { 4 };
+                (0..count).step_by(every).for_each(|later| b.prefetch_far(next, b.mul(b.add(first, later), pace)));
+            }
+            _ => panels.iter().for_each(|group| self.fetch_ahead(b, group, first, count)),
+        }
+    }
+
     /// Adds one group's products to `starts`, which has a vector for each row and vector of columns.
     fn sum_steps(
         &self,
@@ -147,24 +184,7 @@ impl Nest<'_> {
         let mut carries = starts.to_vec();
         carries.resize(turns * tile, b.int(0, starts[0].ty()));
         let carries = fold_steps(b, steps, unrolled, &carries, &|b, first, count, carries| {
-            let weights = |later: i64, at: i64| {
-                let (group, vector, width) =
-                    (&panels[(at / self.vectors) as usize], at % self.vectors, self.packing.width);
-                match source {
-                    Source::Codes => self.weights(b, group, (first, later), vector),
-                    Source::RaisedCodes => self.raised_weights(b, group, (first, later), vector),
-                    Source::Decoded { .. } => {
-                        let row = step(b, group.words.cast(rows[0].element), first, width);
-                        b.load(row, later * width + vector * self.lanes, self.lanes)
-                    }
-                }
-            };
-            if let Source::Decoded { next: Some((next, pace)) } = source {
-                let every = if self.is_ready() { 2 } else { 4 };
-                (0..count).step_by(every).for_each(|later| b.prefetch_far(next, b.mul(b.add(first, later), pace)));
-            } else if from_codes {
-                panels.iter().for_each(|group| self.fetch_ahead(b, group, first, count));
-            }
+            self.fetch_for_steps(b, (source, panels), first, count);
             let (mut sums, mut shorts, short_steps) = (carries.to_vec(), vec![None; tile], self.plan.short_steps);
             let mut order: Vec<(i64, usize)> =
                 (0..count).flat_map(|later| (0..tile).map(move |at| (later, at))).collect();
@@ -178,7 +198,9 @@ impl Nest<'_> {
             let (mut xs, mut ws) = (FxHashMap::default(), FxHashMap::default());
             for (later, at) in order {
                 let (row, vector) = (at / across, (at % across) as i64);
-                let w = *ws.entry((later, vector)).or_insert_with(|| weights(later, vector));
+                let w = *ws
+                    .entry((later, vector))
+                    .or_insert_with(|| self.step_weights(b, (source, panels), (first, later), vector));
                 let x = *xs
                     .entry((later, row))
                     .or_insert_with(|| b.splat(b.load(b.offset(rows[row], first), later, 1), self.lanes));

@@ -17,7 +17,7 @@ use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::Builder;
 use hloc_dialects::ops::contraction::*;
-use hloc_dialects::ops::narrow::{CODES, FIRST_SIDE, Packing, Plan, Product};
+use hloc_dialects::ops::narrow::{CODES, FIRST_SIDE, LONG_RUN, Packing, Plan, Product};
 use hloc_dialects::{Result, op};
 
 use super::decoding::{Decoding, Place};
@@ -211,8 +211,8 @@ impl Reading {
     }
 
     /// `nibbles` says that the codes fit in four bits, and whether they then have a sign. Also gives the short steps.
-    fn packing(&self, target: &MachineModel, columns: i64, nibbles: Option<bool>) -> (Packing, i64) {
-        let codes = self.decoding.codes().value;
+    fn packing(&self, target: &MachineModel, depth: i64, nibbles: Option<bool>) -> (Packing, i64) {
+        let (codes, columns) = (self.decoding.codes().value, count(&self.columns()));
         let lanes = target.lanes(Element::F32);
         let widths =
             [4, 2].into_iter().filter(|vectors| 8 * vectors <= target.vector_registers).map(|vectors| vectors * lanes);
@@ -224,10 +224,15 @@ impl Reading {
             Some(has_sign) => Range::of_type(if has_sign { Element::I4 } else { Element::U4 }),
             None => Stored::of(codes).and_then(Stored::range).unwrap_or(Range::of_type(codes.element())),
         };
+        let fill_runs = Stored::of(codes).is_some() && depth % (LONG_RUN * Product::Bytes.depth()) == 0;
         let Choice { product, bias, is_signed, short_steps } = match self.integers {
-            Some([element, _]) => {
-                integers::product(target, Small { place: self.activations, element }, (bits, has_sign), range())
-            }
+            Some([element, _]) => integers::product(
+                target,
+                Small { place: self.activations, element },
+                (bits, has_sign),
+                range(),
+                fill_runs,
+            ),
             None => Choice { product: Product::Float, bias: 0, is_signed: has_sign, short_steps: 1 },
         };
         (
@@ -256,9 +261,9 @@ impl Reading {
         buffers.extend(2..op.operand_count() + op.result_count());
         let (mut nest, [row_axes, column_axes, group_axes]) = self.arranged(&buffers);
 
-        let stored = Stored::of(codes.value);
-        let nibbles = stored.filter(|_| count(&nest.depth[group_axes..]) >= 8).and_then(Stored::nibbles);
-        let (mut packing, short_steps) = self.packing(target, count(&self.columns()), nibbles);
+        let (stored, depth) = (Stored::of(codes.value), count(&nest.depth[group_axes..]));
+        let nibbles = stored.filter(|_| depth >= 8).and_then(Stored::nibbles);
+        let (mut packing, short_steps) = self.packing(target, depth, nibbles);
         if stored.is_none()
             && packing.product == Product::Float
             && nest.depth.last().is_some_and(|axis| axis.strides[CODES] == 1)
@@ -286,9 +291,17 @@ impl Reading {
                 *operand = stored.side(&b, &roles, (side, nest.offsets[side]), packing.width);
             }
         }
+        let limits = stored.filter(|_| packing.product == Product::Bytes);
+        let limits = limits.map(|stored| stored.limits(&b, &roles, (CODES, nest.offsets[CODES]), packing));
         for operand in (0..operands.len()).filter(|&operand| operands[operand] != given[operand]) {
             plan.packed.push(operand as i64);
             nest.offsets[operand] = 0;
+        }
+        if let Some(limits) = limits {
+            let at = FIRST_SIDE + sides.len() + usize::from(has_row_scale);
+            operands.insert(at, limits);
+            nest.offsets.insert(at, 0);
+            nest.axes.iter_mut().chain(&mut nest.depth).for_each(|axis| axis.strides.insert(at, 0));
         }
         tracing::debug!("    narrow: {:?} for {}", plan, op.result(0).shape());
 

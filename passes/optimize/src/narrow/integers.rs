@@ -141,7 +141,14 @@ pub struct Choice {
 }
 
 /// The best for these activations, and for weights of `bits` that lie in `codes`, and that have a sign or not.
-pub fn product(target: &MachineModel, activations: Small, (bits, has_sign): (i64, bool), codes: Range) -> Choice {
+/// They `fill_runs` if they are constant, and each group is whole long runs.
+pub fn product(
+    target: &MachineModel,
+    activations: Small,
+    (bits, has_sign): (i64, bool),
+    codes: Range,
+    fill_runs: bool,
+) -> Choice {
     let has_vnni = target.has_feature(if target.vector_bits == 512 { "avx512vnni" } else { "avxvnni" })
         || target.has_feature("avx512vnni") && target.has_feature("avx512vl") && target.vector_bits == 256;
     let has_bytes = match target.vector_bits {
@@ -172,6 +179,10 @@ pub fn product(target: &MachineModel, activations: Small, (bits, has_sign): (i64
         _ if activations.element.bits() > 8 || bits > 8 => choice(Product::Pairs, has_sign),
         _ if has_vnni && target.vector_bits >= 256 => choice(Product::Quads, !is_signed),
         _ if target.has_feature("dotprod") && target.is_aarch64() => choice(Product::Quads, is_signed),
-        _ => (target.is_x86() && has_bytes).then(short).flatten().unwrap_or(choice(Product::Pairs, has_sign)),
+        _ if !target.is_x86() || !has_bytes => choice(Product::Pairs, has_sign),
+        _ => short().unwrap_or_else(|| match is_signed && fill_runs {
+            true => choice(Product::Bytes, false),
+            false => choice(Product::Pairs, has_sign),
+        }),
     }
 }

@@ -5,7 +5,7 @@ use hloc_common::ranges::Range;
 use hloc_dialects::ir::{Element, Literal, Op, Shape, Value};
 use hloc_dialects::op;
 use hloc_dialects::ops::contraction::{ceil_div, count, offsets};
-use hloc_dialects::ops::narrow::{Packing, Roles};
+use hloc_dialects::ops::narrow::{LONG_RUN, Limits, MIDDLE_CODE, Packing, Roles, SHORT_RUN};
 use hloc_dialects::ops::{Builder, Kind};
 
 /// A constant, or the layer of a constant stack that a loop has reached.
@@ -101,6 +101,36 @@ impl Stored {
                         }
                     }
                 }
+            }
+        })
+    }
+
+    /// The [`Limits`] of the byte codes that `buffer` addresses from `start`.
+    pub fn limits(self, b: &Builder, roles: &Roles, (buffer, start): (usize, i64), packing: Packing) -> Value {
+        let [columns, groups, within] =
+            [roles.columns, roles.groups, roles.within].map(|axes| offsets(axes, buffer, 0));
+        let runs: Vec<(i64, &[i64])> = (offsets(roles.batch, buffer, start).into_iter())
+            .flat_map(|matrix| groups.iter().map(move |group| matrix + group))
+            .flat_map(|group| within.chunks((LONG_RUN * packing.run) as usize).map(move |run| (group, run)))
+            .collect();
+        self.rearranged(b, runs.len() as i64 * size_of::<Limits>() as i64, |from, to| {
+            let square = |at: i64| {
+                let code = from[at as usize].wrapping_add(packing.bias as u8);
+                (i64::from(code) - MIDDLE_CODE).pow(2) as u32
+            };
+            for (&(group, run), to) in runs.iter().zip(to.chunks_mut(size_of::<Limits>())) {
+                let mut largest = [[0; 2]; 3];
+                for column in &columns {
+                    let mut sums = [[0; 2]; 3];
+                    for (index, step) in run.iter().enumerate() {
+                        sums[index / (4 * SHORT_RUN as usize)][index / 2 % 2] += square(group + column + step);
+                    }
+                    sums[2] = [0, 1].map(|half| sums[0][half] + sums[1][half]);
+                    let both = largest.as_flattened_mut().iter_mut().zip(sums.as_flattened());
+                    both.for_each(|(largest, &sum)| *largest = sum.max(*largest));
+                }
+                let limits = Limits::new(largest).0.into_iter().flatten().flat_map(u16::to_le_bytes);
+                to.iter_mut().zip(limits).for_each(|(byte, part)| *byte = part);
             }
         })
     }

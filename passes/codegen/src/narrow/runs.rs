@@ -1,0 +1,119 @@
+//! The sums of a tile for [`Product::Bytes`](hloc_dialects::ops::narrow::Product::Bytes), on surveyed activations.
+
+use hloc_dialects::ir::{Element, Type, Value};
+use hloc_dialects::ops::narrow::{LONG_RUN, SHORT_RUN};
+
+use super::Nest;
+use super::outliers::Survey;
+use super::products::{add_pairs, widen_short_sums};
+use super::tile::Source;
+use super::weights::Group;
+use crate::builder::{Code, Pointer};
+use crate::dense::access::step;
+
+/// One group of a strip, and of the panels that it meets.
+pub struct Runs<'a> {
+    pub nest: &'a Nest<'a>,
+    pub rows: &'a [Pointer],
+    pub survey: Survey,
+    pub source: Source,
+    pub panels: &'a [Group],
+}
+
+impl Runs<'_> {
+    /// Adds the group's products to `starts`, which has a vector for each row and vector of columns.
+    pub fn sum(&self, b: &Code, starts: &[Value]) -> Vec<Value> {
+        let lanes = self.nest.lanes;
+        // The registers are full of sums in 16 bits, so those in 32 wait in memory.
+        let totals = b.stack(Element::I32, starts.len() as i64 * lanes);
+        let keep = |b: &Code, sums: &[Value]| (0..).zip(sums).for_each(|(at, &sum)| b.store(totals, at * lanes, sum));
+        let run = b.zext(b.load(self.survey.run, 0, 1), Type::integer(64));
+        b.when(b.eq(run, 0), |b| keep(b, &self.sum_widened(b, starts)));
+        b.when(b.ne(run, 0), |b| {
+            keep(b, &self.add_outliers(b, starts));
+            let is_left = |b: &Code, first: &[Value]| b.lt(first[0], self.nest.steps());
+            b.while_loop(&[b.index(0)], is_left, |b, first| {
+                let end = b.add(first[0], run);
+                self.add_run(b, first[0], end, totals);
+                vec![end]
+            });
+        });
+        (0..starts.len() as i64).map(|at| b.load(totals, at * lanes, lanes)).collect()
+    }
+
+    fn across(&self) -> i64 {
+        self.panels.len() as i64 * self.nest.vectors
+    }
+
+    fn codes(&self, b: &Code, at: (Value, i64)) -> Vec<Value> {
+        (0..self.across()).map(|vector| self.nest.step_weights(b, (self.source, self.panels), at, vector)).collect()
+    }
+
+    fn repeated(&self, b: &Code, words: Pointer, at: i64) -> Value {
+        b.splat(b.load(words, at, 1), self.nest.lanes)
+    }
+
+    fn add_outliers(&self, b: &Code, starts: &[Value]) -> Vec<Value> {
+        let (nest, word) = (self.nest, |b: &Code, at: Pointer| b.zext(b.load(at, 0, 1), Type::integer(64)));
+        b.fold_range((0, word(b, self.survey.outlier_count), 1), starts, |b, number, sums| {
+            let mut sums = sums.to_vec();
+            for (row, sums) in (0..).zip(sums.chunks_mut(self.across() as usize)) {
+                let outlier = b.offset(step(b, self.survey.outliers, number, 2 * nest.height), 2 * row);
+                let (x, place) = (self.repeated(b, outlier, 0), word(b, b.offset(outlier, 1)));
+                for (sums, panel) in sums.chunks_mut(nest.vectors as usize).zip(self.panels) {
+                    let codes = b.offset(panel.words, place).cast(Element::I32);
+                    for (at, sum) in (0..).step_by(nest.lanes as usize).zip(sums) {
+                        *sum = widen_short_sums(b, nest.multiply_bytes(b, x, b.load(codes, at, nest.lanes)), *sum);
+                    }
+                }
+            }
+            sums
+        })
+    }
+
+    fn add_run(&self, b: &Code, first: Value, end: Value, totals: Pointer) {
+        let (nest, across) = (self.nest, self.across() as usize);
+        let offsets = step(b, self.survey.offsets, b.sub(b.udiv(end, SHORT_RUN), 1), nest.height);
+        let shorts = Type::vector(2 * nest.lanes, Type::integer(16));
+        let offset = |row: usize| vec![b.bitcast(self.repeated(b, offsets, row as i64), shorts); across];
+        let offsets: Vec<Value> = (0..self.rows.len()).flat_map(offset).collect();
+        let add_steps = |b: &Code, first: Value, sums: &[Value]| {
+            let mut sums = sums.to_vec();
+            nest.fetch_for_steps(b, (self.source, self.panels), first, SHORT_RUN);
+            for later in 0..SHORT_RUN {
+                let codes = self.codes(b, (first, later));
+                for (&row, sums) in self.rows.iter().zip(sums.chunks_mut(across)) {
+                    let x = self.repeated(b, b.offset(row, first), later);
+                    sums.iter_mut().zip(&codes).for_each(|(sum, &codes)| *sum = nest.multiply_add(b, x, codes, *sum));
+                }
+            }
+            sums
+        };
+        let (sums, middle) = (add_steps(b, first, &offsets), b.add(first, SHORT_RUN));
+        let sums = b.if_else(b.lt(middle, end), |b| add_steps(b, middle, &sums), |_| sums.clone());
+        for (at, short) in (0..).step_by(nest.lanes as usize).zip(sums) {
+            b.store(totals, at, widen_short_sums(b, short, b.load_again(totals, at, nest.lanes)));
+        }
+    }
+
+    fn sum_widened(&self, b: &Code, starts: &[Value]) -> Vec<Value> {
+        let (nest, across) = (self.nest, self.across() as usize);
+        b.fold_range((0, nest.steps(), 2), starts, |b, first, sums| {
+            let (mut sums, within) = (sums.to_vec(), b.urem(first, LONG_RUN));
+            let block = b.offset(step(b, self.survey.widened, b.sub(first, within), 2 * nest.height), within);
+            nest.fetch_for_steps(b, (self.source, self.panels), first, 2);
+            for (later, half) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+                let unpack = |codes: Value| {
+                    let pairs = b.bitcast(codes, Type::vector(2 * nest.lanes, Type::integer(16)));
+                    b.bitcast(if half == 0 { b.and(pairs, 0xFF) } else { b.lshr(pairs, 8) }, codes.ty())
+                };
+                let codes: Vec<Value> = self.codes(b, (first, later)).into_iter().map(unpack).collect();
+                for (row, sums) in (0..).zip(sums.chunks_mut(across)) {
+                    let x = self.repeated(b, block, (2 * row + half) * LONG_RUN + later);
+                    sums.iter_mut().zip(&codes).for_each(|(sum, &codes)| *sum = add_pairs(b, x, codes, *sum));
+                }
+            }
+            sums
+        })
+    }
+}
