@@ -12,6 +12,7 @@ use hloc_dialects::ops::contraction::{ceil_div, round_up};
 use hloc_dialects::ops::narrow::{LONG_RUN, Limits, MIDDLE_CODE, Product, SHORT_RUN};
 
 use super::activations::Chunk;
+use super::products::multiply_byte_pairs;
 use super::{Nest, Workspace};
 use crate::builder::{Code, IntTest, Pointer, register_type};
 use crate::dense::access::step;
@@ -27,7 +28,7 @@ pub struct Survey {
     pub run: Pointer,
     /// Of the row that has the most. The other rows are filled up with zeros.
     pub outlier_count: Pointer,
-    /// `[short run, row]`. A long run has the offset of its second half.
+    /// `[long run, row, short run]`. A long run has the offset of its second half.
     pub offsets: Pointer,
     /// `[number, row]`, each with four activations, and then the byte of the group's codes at which their step begins.
     pub outliers: Pointer,
@@ -40,9 +41,23 @@ fn halves(b: &Code, pairs: Value) -> [Value; 2] {
     [b.ashr(b.shl(pairs, 8), 8), b.ashr(pairs, 8)]
 }
 
-/// They are unsigned.
-fn squares(b: &Code, [even, odd]: [Value; 2]) -> Value {
-    b.add(b.mul(even, even), b.mul(odd, odd))
+fn as_bytes(b: &Code, pairs: Value) -> Value {
+    b.bitcast(pairs, register_type(Element::I8, 4 * LONG_RUN))
+}
+
+fn sums(b: &Code, pairs: Value) -> Value {
+    let bytes = as_bytes(b, pairs);
+    multiply_byte_pairs(b, [b.int(1, bytes.ty()), bytes])
+}
+
+/// The unsigned sums of their squares. Those with -128 come out too large, which is safe.
+fn squares(b: &Code, pairs: Value) -> Value {
+    let bytes = as_bytes(b, pairs);
+    multiply_byte_pairs(b, [b.max(bytes, b.neg(bytes)); 2])
+}
+
+fn saturate(b: &Code, pairs: Value) -> Value {
+    b.icmp(IntTest::Ugt, b.add(sums(b, pairs), 128), 256)
 }
 
 fn as_words(b: &Code, pairs: Value) -> Value {
@@ -142,7 +157,7 @@ impl Patch<'_> {
         let zeros = [LONG_RUN, Limits::WORDS].map(|lanes| b.bits(0, Element::F32, lanes));
         let totals = b.fold_range((0, self.nest.steps(), LONG_RUN), &zeros, |b, first, totals| {
             let used = b.fold_range((0, self.rows, 1), &[b.bits(0, Element::I32, LONG_RUN)], |b, row, used| {
-                vec![b.add(used[0], sum_halves(b, as_words(b, squares(b, halves(b, self.pairs(b, row, first))))))]
+                vec![b.add(used[0], sum_halves(b, as_words(b, squares(b, self.pairs(b, row, first)))))]
             });
             let parts = [used[0], sum_halves(b, b.load(self.limits(b, first), 0, Limits::WORDS))];
             totals.iter().zip(parts).map(|(&total, part)| b.add(total, b.sitofp(part, Element::F32.ty()))).collect()
@@ -168,10 +183,15 @@ impl Patch<'_> {
     fn set_outliers_aside(&self, b: &Code, is_long: Value) {
         let most = b.fold_range((0, self.rows, 1), &[b.index(0)], |b, row, most| {
             let count = b.fold_range((0, self.nest.steps(), LONG_RUN), &[b.index(0)], |b, first, count| {
-                // The two kinds are listed apart, since together they could saturate again.
-                let parts = self.split(b, (row, first), is_long);
-                let list = |b: &Code| vec![parts.iter().fold(count[0], |n, &part| self.list(b, (row, first), part, n))];
-                b.if_else(b.any(b.ne(b.or(parts[0], parts[1]), 0)), list, |_| count.to_vec())
+                let pairs = self.pairs(b, row, first);
+                let is_unsafe = b.any(b.or(saturate(b, pairs), self.overflow(b, pairs, first, is_long)));
+                let split = |b: &Code| self.split(b, (row, first), is_long, count[0]);
+                let kept = b.if_else(b.unlikely(is_unsafe), split, |_| vec![pairs, count[0]]);
+                let totals = running(b, sums(b, kept[0]), is_long, |x, y| b.add(x, y));
+                let offsets = as_words(b, b.mul(totals, -MIDDLE_CODE));
+                let to = step(b, self.survey.offsets, b.add(b.mul(b.udiv(first, LONG_RUN), self.nest.height), row), 2);
+                b.store(to, 0, b.shuffle(offsets, offsets, &[SHORT_RUN as i32 - 1, LONG_RUN as i32 - 1]));
+                vec![kept[1]]
             });
             let clear = |b: &Code, number: Value, row: Value| {
                 b.store(self.outlier(b, number, row), 0, b.bits(0, Element::I32, 2))
@@ -187,27 +207,26 @@ impl Patch<'_> {
         b.store(self.survey.outlier_count, 0, b.trunc(most[0], Type::integer(32)));
     }
 
-    /// Leaves what is safe of a long run in its place, with its offsets. Gives the words that each rule took from it.
-    fn split(&self, b: &Code, (row, first): (Value, Value), is_long: Value) -> [Value; 2] {
-        let pairs = self.pairs(b, row, first);
-        let ([even, odd], zeros) = (halves(b, pairs), b.int(0, pairs.ty()));
-        let saturates = b.icmp(IntTest::Ugt, b.add(b.add(even, odd), 128), 256);
-        let saturating = b.select(saturates, b.and(pairs, -0x100), zeros);
-        let (pairs, odd) = (b.xor(pairs, saturating), b.select(saturates, zeros, odd));
-
+    /// Which of the `pairs` from step `first` come after their run has passed its limit.
+    fn overflow(&self, b: &Code, pairs: Value, first: Value, is_long: Value) -> Value {
         let limits = b.load(self.limits(b, first), b.select(is_long, b.index(2), 0), 2);
         let limits =
             b.shuffle(limits, limits, &(0..LONG_RUN).map(|step| (step / SHORT_RUN) as i32).collect::<Vec<_>>());
-        let used = running(b, squares(b, [even, odd]), is_long, |x, y| b.value("llvm.intr.uadd.sat", &[x, y], x.ty()));
-        let overflows = b.icmp(IntTest::Ugt, used, b.bitcast(limits, pairs.ty()));
-        let overflowing = b.select(overflows, pairs, zeros);
-        b.store(self.words(b, row, first).cast(Element::I16), 0, b.xor(pairs, overflowing));
+        let used = running(b, squares(b, pairs), is_long, |x, y| b.value("llvm.intr.uadd.sat", &[x, y], x.ty()));
+        b.icmp(IntTest::Ugt, used, b.bitcast(limits, pairs.ty()))
+    }
 
-        let sums = running(b, b.select(overflows, zeros, b.add(even, odd)), is_long, |x, y| b.add(x, y));
-        let (offsets, height) = (as_words(b, b.mul(sums, -MIDDLE_CODE)), self.nest.height);
-        let to = b.offset(step(b, self.survey.offsets, b.udiv(first, SHORT_RUN), height), row);
-        (0..2).for_each(|run| b.store(to, run * height, b.extract(offsets, (run + 1) * SHORT_RUN - 1)));
-        [saturating, overflowing].map(|part| as_words(b, part))
+    /// Leaves what is safe of a long run in its place, and lists the rest. Gives what is left, and the row's new count.
+    fn split(&self, b: &Code, (row, first): (Value, Value), is_long: Value, count: Value) -> Vec<Value> {
+        let pairs = self.pairs(b, row, first);
+        let saturating = b.select(saturate(b, pairs), b.and(pairs, -0x100), 0);
+        let pairs = b.xor(pairs, saturating);
+        let overflowing = b.select(self.overflow(b, pairs, first, is_long), pairs, 0);
+        let kept = b.xor(pairs, overflowing);
+        b.store(self.words(b, row, first).cast(Element::I16), 0, kept);
+        // The two kinds are listed apart, since together they could saturate again.
+        let list = |count: Value, part: Value| self.list(b, (row, first), as_words(b, part), count);
+        vec![kept, [saturating, overflowing].into_iter().fold(count, list)]
     }
 
     fn outlier(&self, b: &Code, number: Value, row: Value) -> Pointer {

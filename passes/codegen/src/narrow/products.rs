@@ -37,6 +37,20 @@ fn multiply_pairs(b: &Code, x: Value, y: Value) -> Value {
     b.intrinsic(name, &[as_parts(b, x, 16), as_parts(b, y, 16)], ty)
 }
 
+/// `pmaddubsw`, on unsigned bytes and signed ones.
+pub fn multiply_byte_pairs(b: &Code, factors: [Value; 2]) -> Value {
+    let count = lanes_of(factors[0].ty());
+    let (bytes, name) = match b.target().vector_bits.min(8 * count) {
+        512 => (64, "llvm.x86.avx512.pmaddubs.w.512"),
+        256 => (32, "llvm.x86.avx2.pmadd.ub.sw"),
+        _ => (16, "llvm.x86.ssse3.pmadd.ub.sw.128"),
+    };
+    let part = |at: i64| {
+        b.intrinsic(name, &factors.map(|x| b.subvector(x, at, bytes)), Type::vector(bytes / 2, Type::integer(16)))
+    };
+    b.concatenate(&(0..count).step_by(bytes as usize).map(part).collect::<Vec<_>>())
+}
+
 impl Nest<'_> {
     /// With `pmaddubsw`, `sum` has 16-bit lanes, and [`widen_short_sums`] must follow.
     pub(super) fn multiply_add(&self, b: &Code, x: Value, weights: Value, sum: Value) -> Value {
@@ -64,14 +78,8 @@ impl Nest<'_> {
         ordered.map(|words| as_parts(b, words, 8))
     }
 
-    /// `pmaddubsw`.
     pub(super) fn multiply_bytes(&self, b: &Code, x: Value, weights: Value) -> Value {
-        let name = match b.target().vector_bits {
-            512 => "llvm.x86.avx512.pmaddubs.w.512",
-            256 => "llvm.x86.avx2.pmadd.ub.sw",
-            _ => "llvm.x86.ssse3.pmadd.ub.sw.128",
-        };
-        b.intrinsic(name, &self.by_sign(b, x, weights), Type::vector(2 * self.lanes, Type::integer(16)))
+        multiply_byte_pairs(b, self.by_sign(b, x, weights))
     }
 }
 

@@ -31,12 +31,12 @@ impl Runs<'_> {
         b.when(b.eq(run, 0), |b| keep(b, &self.sum_widened(b, starts)));
         b.when(b.ne(run, 0), |b| {
             keep(b, &self.add_outliers(b, starts));
-            let is_left = |b: &Code, first: &[Value]| b.lt(first[0], self.nest.steps());
-            b.while_loop(&[b.index(0)], is_left, |b, first| {
-                let end = b.add(first[0], run);
-                self.add_run(b, first[0], end, totals);
-                vec![end]
-            });
+            for length in [SHORT_RUN, LONG_RUN] {
+                let add_runs = |b: &Code| {
+                    b.for_range(0, self.nest.steps(), length, |b, first| self.add_run(b, first, length, totals))
+                };
+                b.when(b.eq(run, length), add_runs);
+            }
         });
         (0..starts.len() as i64).map(|at| b.load(totals, at * lanes, lanes)).collect()
     }
@@ -71,26 +71,21 @@ impl Runs<'_> {
         })
     }
 
-    fn add_run(&self, b: &Code, first: Value, end: Value, totals: Pointer) {
+    fn add_run(&self, b: &Code, first: Value, length: i64, totals: Pointer) {
         let (nest, across) = (self.nest, self.across() as usize);
-        let offsets = step(b, self.survey.offsets, b.sub(b.udiv(end, SHORT_RUN), 1), nest.height);
+        let half = if length == LONG_RUN { b.index(1) } else { b.urem(b.udiv(first, SHORT_RUN), 2) };
+        let offsets = b.offset(step(b, self.survey.offsets, b.udiv(first, LONG_RUN), 2 * nest.height), half);
         let shorts = Type::vector(2 * nest.lanes, Type::integer(16));
-        let offset = |row: usize| vec![b.bitcast(self.repeated(b, offsets, row as i64), shorts); across];
-        let offsets: Vec<Value> = (0..self.rows.len()).flat_map(offset).collect();
-        let add_steps = |b: &Code, first: Value, sums: &[Value]| {
-            let mut sums = sums.to_vec();
-            nest.fetch_for_steps(b, (self.source, self.panels), first, SHORT_RUN);
-            for later in 0..SHORT_RUN {
-                let codes = self.codes(b, (first, later));
-                for (&row, sums) in self.rows.iter().zip(sums.chunks_mut(across)) {
-                    let x = self.repeated(b, b.offset(row, first), later);
-                    sums.iter_mut().zip(&codes).for_each(|(sum, &codes)| *sum = nest.multiply_add(b, x, codes, *sum));
-                }
+        let offset = |row: usize| vec![b.bitcast(self.repeated(b, offsets, 2 * row as i64), shorts); across];
+        let mut sums: Vec<Value> = (0..self.rows.len()).flat_map(offset).collect();
+        nest.fetch_for_steps(b, (self.source, self.panels), first, length);
+        for later in 0..length {
+            let codes = self.codes(b, (first, later));
+            for (&row, sums) in self.rows.iter().zip(sums.chunks_mut(across)) {
+                let x = self.repeated(b, b.offset(row, first), later);
+                sums.iter_mut().zip(&codes).for_each(|(sum, &codes)| *sum = nest.multiply_add(b, x, codes, *sum));
             }
-            sums
-        };
-        let (sums, middle) = (add_steps(b, first, &offsets), b.add(first, SHORT_RUN));
-        let sums = b.if_else(b.lt(middle, end), |b| add_steps(b, middle, &sums), |_| sums.clone());
+        }
         for (at, short) in (0..).step_by(nest.lanes as usize).zip(sums) {
             b.store(totals, at, widen_short_sums(b, short, b.load_again(totals, at, nest.lanes)));
         }
