@@ -119,6 +119,31 @@ def test_a_constant_operand_keeps_the_special_cases(cpu, name, reference, bound)
             assert ulps(got, exact).max() <= bound, constant
 
 
+@pytest.mark.usefixtures("in_empty_folder")
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(("dtype", "element"), [(np.float32, "f32"), (np.float64, "f64")])
+def test_an_exponential_has_the_same_bits_where_its_argument_is_bounded(cpu, dtype, element):
+    x = np.concatenate([SPECIAL, np.linspace(-800, 800, 6001), np.linspace(-30, 30, 6001)]).astype(dtype)
+    ty = f"tensor<{len(x)}x{element}>"
+    text = f"""func.func @main(%x: {ty}) -> ({", ".join([ty] * 8)}) {{
+      %limit = stablehlo.constant dense<10.5> : {ty}
+      %size = stablehlo.abs %x : {ty}
+      %clipped = stablehlo.minimum %size, %limit : {ty}
+      %squares = stablehlo.multiply %clipped, %clipped : {ty}
+      %a0 = stablehlo.negate %size : {ty}
+      %a1 = stablehlo.negate %squares : {ty}
+      %a2 = stablehlo.subtract %clipped, %limit : {ty}
+      %a3 = stablehlo.add %squares, %limit : {ty}
+      {" ".join(f"%y{at} = stablehlo.exponential %a{at} : {ty}" for at in range(4))}
+      return %a0, %a1, %a2, %a3, %y0, %y1, %y2, %y3 : {", ".join([ty] * 8)}
+    }}"""
+    results, plain = evaluate(write("program.mlir", text), [x], "--cpu", cpu), Program()
+    for argument in results[:4]:
+        plain.call("stablehlo.exponential", [argument], [argument])
+    for got, [wanted] in zip(results[4:], plain.run("--cpu", cpu), strict=True):
+        np.testing.assert_array_equal(got, wanted)
+
+
 def wrapped(value, dtype):
     return np.array(value % 2**64, np.uint64).astype(dtype)
 

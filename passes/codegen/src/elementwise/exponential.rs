@@ -35,8 +35,16 @@ pub(super) fn exp_limit(x: Number) -> f64 {
 }
 
 pub fn exp(x: Number) -> Number {
-    let (n, r) = reduce(x.at_most(exp_limit(x)).at_least(-exp_limit(x)), 2 * x.exponent_bias());
-    scale(exp_of_remainder(r), n)
+    let ([low, high], limit) = (x.bounds(), exp_limit(x));
+    if high > 1.0 {
+        let (n, r) = reduce(x.at_most(limit).at_least(-limit), 2 * x.exponent_bias());
+        return scale(exp_of_remainder(r), n);
+    }
+    // No result is large, so a raised exponent has room for the subnormal ones. The bits are the same.
+    let (least, raised) = (x.by_format(-120.0, -780.0), x.by_format(64, 128));
+    let (n, r) = reduce(if low >= least { x } else { x.at_least(least) }, x.exponent_bias() + raised);
+    let unit = 0.5f64.powi(raised as i32);
+    r.scaled_polynomial(&EXP, unit).mul_add(r, unit).mul_add(r, unit) * n.power_of_two()
 }
 
 /// `exp(high + low)`, for a `low` of a few ulps of `high`.

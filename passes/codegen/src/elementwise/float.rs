@@ -66,9 +66,14 @@ impl<'a> Number<'a> {
 
     /// Horner's rule for the fewest operations, or for long polynomials Estrin's for the shortest chain.
     pub(super) fn polynomial(self, polynomial: &Polynomial) -> Self {
-        let coefficients = self.by_format(polynomial.single, polynomial.double);
+        self.scaled_polynomial(polynomial, 1.0)
+    }
+
+    pub(super) fn scaled_polynomial(self, polynomial: &Polynomial, scale: f64) -> Self {
+        let coefficients: Vec<f64> =
+            self.by_format(polynomial.single, polynomial.double).iter().map(|x| x * scale).collect();
         if self.is_single() {
-            return self.horner(coefficients);
+            return self.horner(&coefficients);
         }
         // The leading terms decide the rounding error, which is least under Horner's rule.
         let (leading, rest) = coefficients.split_at(if coefficients.len() > 8 { 2 } else { 0 });

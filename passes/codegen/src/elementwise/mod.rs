@@ -3,6 +3,7 @@
 //! No input gives poison or a trap: where the specification leaves a case open, the result is XLA's.
 //! `f16` and `bf16` are bit patterns in `i16`, which can only be selected, converted or bitcast.
 
+mod bounds;
 mod coefficients;
 mod convert;
 mod exponential;
