@@ -163,6 +163,58 @@ def test_sums_in_16_bits_never_overflow(cpu: str, rows: int) -> None:
     ]
 
 
+def bytes_program(rows: int) -> Narrow:
+    """Small activations take long runs, middling ones short runs, and large ones are widened. Each kind has outliers."""
+    program, random = Narrow(0), np.random.default_rng(rows)
+    for spread, groups, dtype in [
+        (3, 1, np.int8),
+        (10, 3, np.uint8),
+        (24, 1, np.int8),
+        (30, 2, np.int8),
+        (200, 1, np.uint8),
+    ]:
+        x = random.normal(0, spread, (2, rows, groups, 96)).clip(-128, 127)
+        for _ in range(rows):
+            batch, row, at = random.integers([2, rows, 92])
+            x[batch, row, -1, at : at + random.integers(1, 5)] = random.choice([-128, 127, 64, -65])
+        # Some columns lie along a row, so that their sums are as large as the norms allow.
+        codes = random.normal(0, 35, (2, 72, groups, 96))
+        codes[:, 0], codes[:, 1] = x[:, 0] * 45 / spread, x[:, -1] * -45 / spread
+        codes[:, 2, :, :40], codes[:, 3, :, 50:60] = 127 * (spread < 20), -128
+        codes = program.constant((codes.clip(-128, 127) + 128 * (dtype == np.uint8)).astype(dtype))
+        x = program.argument(x.astype(np.int8))
+        if groups == 1:
+            x, codes = (program.convert(factor, np.int32) for factor in (x, codes))
+        else:
+            x, codes = (program.convert(factor, np.float32) for factor in (x, codes))
+            scales = program.spread([0.5, 1, -1], list(codes.data.shape), [1, 2], 1)
+            codes = program.op("multiply", [codes, scales], codes.data * scales.data)
+        x, codes = (program.reshape(factor, [2, -1, groups * 96]) for factor in (x, codes))
+        program.results.append(program.dot(x, "amk", codes, "axk"))
+    return program
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 sums in 16 bits")
+@pytest.mark.parametrize(("cpu", "rows"), [("x86-64-v2", 7), *(("x86-64-v3", rows) for rows in (1, 2, 6, 41))])
+def test_outliers_among_whole_bytes(cpu: str, rows: int) -> None:
+    bytes_program(rows).check("--cpu", cpu, "--guard", "--threads", "3")
+    assert hloc("compile", "program.mlir", "--cpu", cpu, "-o", "program.o", "-vvv").stderr.count("product: Bytes") == 5
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 sums in 16 bits")
+@pytest.mark.parametrize("code", [-128, -65, 90, 127])
+def test_runs_on_both_sides_of_their_limits(code: int) -> None:
+    """Equal activations meet equal codes, where the bound on their sum is reached."""
+    program, x = Narrow(0), np.zeros((2, 256, 512), np.int8)
+    x[1, :, 64:] = program.numbers.choice([-1, 1], (256, 448)) * 2300 // abs(code)
+    x[:, :, 32:64] = np.arange(-128, 128)[:, None]
+    codes = np.full((16, 512), code, np.int8)
+    codes[1] = -1 - code
+    factors = [program.convert(it, np.int32) for it in (program.argument(x), program.constant(codes))]
+    program.results.append(program.dot(factors[0], "mnk", factors[1], "xk"))
+    program.check("--cpu", "x86-64-v3")
+
+
 @pytest.mark.parametrize("layouts", [["b01f", "o01i", "b01f"], ["bf01", "oi01", "bf01"]])
 def test_low_bit_convolutions(layouts: list[str]) -> None:
     program, window = Narrow(0), Window(layouts, [(1, 1), (0, 1)], strides=(1, 2))
