@@ -126,6 +126,8 @@ keys! {
     MAX_SIZE "hloc.max_size": i64, on MODULE;
     /// The sizes at run time of `@main`, and what they must satisfy, as JSON.
     SIGNATURE "hloc.signature": String, on MODULE;
+    /// The module has sizes that count the positions of its masks.
+    COUNTS_POSITIONS "hloc.counts_positions": (), on MODULE;
     /// On an argument: the least and the most size of each axis, from `--shape`.
     RANGES "hloc.ranges": Vec<i64>, on ARGUMENT;
     /// The numbers of the sizes that are a kernel's last operands.

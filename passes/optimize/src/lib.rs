@@ -2,6 +2,7 @@
 //!
 //! Internal to hloc: this API changes without notice.
 
+mod attention;
 mod batch_trips;
 mod dense;
 mod externs;
@@ -17,7 +18,6 @@ mod scans;
 mod simplify;
 mod sizes;
 mod small_dots;
-mod softmax;
 mod sparse_sums;
 mod tiles;
 
@@ -30,7 +30,11 @@ pub const OPTIMIZE: &[Pass] = &[
     sizes::LAY_OUT,
     SIMPLIFY,
     pass("add-in-place", "In loops, add a term only where it is not zero", sparse_sums::add_in_place),
-    pass("drop-tiny-weights", "Flush softmax weights that cannot change a sum", softmax::drop_tiny_weights),
+    pass(
+        "simplify-attention",
+        "Leave out what a softmax that only weighs dots does not need",
+        attention::simplify_attention,
+    ),
     narrow::QUANTIZE_WEIGHTS,
     narrow::WIDEN_INTEGER_SUMS,
     sizes::DROP_MASKS,

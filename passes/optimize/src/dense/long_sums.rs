@@ -11,7 +11,7 @@ use hloc_common::rewrite::replace_ops;
 use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{BinaryOp, Builder, DotDims, Kind, Scatter};
-use hloc_dialects::{Result, keys};
+use hloc_dialects::{Result, keys, op};
 
 use super::form::has_dense_types;
 use crate::fuse::is_fusable;
@@ -44,7 +44,8 @@ fn split_dot(b: &Builder, op: Op) -> Option<Value> {
     let is_long = batch < PARTS
         && (batch + 1..=MOST_RESULTS).contains(&shape.count())
         && depth >= LEAST_LENGTH.max(LEAST_RATIO * shape.count());
-    if !is_long || !has_dense_types(op) || factors.iter().any(|factor| factor.literal().is_some()) {
+    let is_masked = op.operand(0).made_by(op::SELECT).is_some() && op.root().has(keys::COUNTS_POSITIONS);
+    if !is_long || is_masked || !has_dense_types(op) || factors.iter().any(|factor| factor.literal().is_some()) {
         return None;
     }
     let whole = length / PARTS * PARTS;

@@ -52,7 +52,7 @@ pub fn live_part(truth: Value) -> Option<(usize, Extent)> {
 }
 
 pub fn is_mask(op: Op) -> bool {
-    op.name() == op::SELECT && op.root().has(hloc_dialects::keys::SIGNATURE) && live_part(op.operand(0)).is_some()
+    op.name() == op::SELECT && super::has_size_ops(op.root()) && live_part(op.operand(0)).is_some()
 }
 
 pub fn is_truth_of_mask(op: Op) -> bool {

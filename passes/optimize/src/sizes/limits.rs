@@ -11,7 +11,7 @@ use super::needs::{Need, Needs, covered_axis, union};
 use super::{available, filled, size_for};
 
 pub fn limit_kernels(module: Op) -> Result<()> {
-    if !module.has(keys::SIGNATURE) {
+    if !super::has_size_ops(module) {
         return Ok(());
     }
     let needs = Needs::of(module);

@@ -25,7 +25,11 @@ pub const LIMIT_KERNELS: Pass =
 
 /// Whether the work of a module can follow sizes.
 pub fn has_sizes(module: Op) -> bool {
-    module.has(keys::SIGNATURE) && MachineModel::of(module).optimize
+    has_size_ops(module) && MachineModel::of(module).optimize
+}
+
+fn has_size_ops(module: Op) -> bool {
+    module.has(keys::SIGNATURE) || module.has(keys::COUNTS_POSITIONS)
 }
 
 fn drop_masks(module: Op) -> Result<()> {

@@ -1,15 +1,16 @@
 //! Chooses what a contraction's tiles fetch ahead of its use.
 
-use hloc_dialects::ir::Value;
+use hloc_dialects::ir::{Element, Value};
 use hloc_dialects::ops::contraction::*;
 
 use super::{Block, Nest};
 use crate::builder::{Code, Pointer};
-use crate::dense::access::divide;
+use crate::dense::access::{divide, step};
 use crate::dense::prefetch::{LINE_BYTES, Runs, Stream};
 
 /// A buffer of this size is unlikely to be in the second-level cache already.
 const FAR_BYTES: i64 = 256 << 10;
+const STREAMED_AHEAD: i64 = 2048;
 /// The vector operations that fit in the time of a read from memory.
 const MULTIPLY_ADDS_PER_MISS: i64 = 1000;
 
@@ -80,7 +81,30 @@ impl Nest<'_> {
         for runs in [LHS, RHS].into_iter().filter_map(|side| self.next_steps(block, side)).filter(|_| steps.is_some()) {
             streams.extend(runs.fetch_down(b, in_block, self.strips * tiles));
         }
+        streams.extend(self.fetch_short_rows(b, block, column, steps.is_some()));
         streams
+    }
+
+    /// A right factor of short adjacent rows that is read once and in place, as a cache of keys or values is. Each piece
+    /// ends before the hardware has found its stride.
+    fn fetch_short_rows(&self, b: &Code, block: &Block, column: Value, can_stream: bool) -> Vec<Stream> {
+        let is_read_once = self.strips == 1 && self.schedule.rhs == Source::InPlace && self.rhs_bytes >= FAR_BYTES;
+        let Some(depth) = self.block_depth(RHS).filter(|_| is_read_once) else { return vec![] };
+        let (along, across) = if self.schedule.along_depth { (&depth, self.column) } else { (self.column, &depth) };
+        let row_bytes = along.size * self.buffers[RHS].element.bytes();
+        if along.strides[RHS] != 1
+            || across.strides[RHS] != along.size
+            || !(LINE_BYTES..=8 * LINE_BYTES).contains(&row_bytes)
+        {
+            return vec![];
+        }
+        let ahead = b.offset(block.buffers[RHS].cast(Element::I8), STREAMED_AHEAD);
+        let lines = |bytes: i64| (0..bytes).step_by(LINE_BYTES as usize);
+        if self.schedule.along_depth {
+            let ahead = step(b, ahead, column, row_bytes);
+            lines(self.schedule.tile_columns * row_bytes).for_each(|at| b.prefetch_far(ahead, at));
+        }
+        lines(row_bytes).filter(|_| can_stream).map(|at| (b.offset(ahead, at), row_bytes)).collect()
     }
 
     /// A factor that is read in place, a short run at each step, with the runs far apart.

@@ -35,6 +35,8 @@ struct Nest<'a> {
     buffers: Vec<Pointer>,
     element: Element,
     has_addend: bool,
+    /// The size of the whole array that the right factor lies in.
+    rhs_bytes: i64,
     /// The buffer that holds the sums, unless they are staged in the workspace.
     sums: Option<usize>,
     epilogue: Option<Epilogue<'a>>,
@@ -124,6 +126,7 @@ pub fn emit(b: &Code, frame: &Frame, op: Op, contraction: &Contraction, buffers:
         buffers,
         element: op.body().argument(0).element(),
         has_addend,
+        rhs_bytes: op.operand(RHS).shape().bytes(),
         sums: schedule.sums.map(|result| operands + result),
         epilogue: Epilogue::of(op, schedule, column),
         strips: ceil_div(count(rows), schedule.tile_rows),
