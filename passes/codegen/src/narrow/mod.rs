@@ -19,6 +19,7 @@ mod epilogue;
 mod outliers;
 mod products;
 mod runs;
+mod strips;
 mod tile;
 mod weights;
 
@@ -299,41 +300,5 @@ impl Nest<'_> {
         };
         let overflowed = sums.map(lower).reduce(|any, other| b.or(any, other)).expect("a tile has sums");
         b.when(b.unlikely(b.any(overflowed)), |b| self.run_tile(b, strip, panels, Source::Codes, workspace));
-    }
-
-    fn run_strips(&self, b: &Code, chunk: Chunk, (panel, codes): (Panel, Pointer), workspace: &Workspace) {
-        let decodes_ahead = !self.is_ready() && !self.widens_in_tiles();
-        if decodes_ahead {
-            self.decode_panel(b, panel, codes, workspace.decoded);
-        }
-        let weights = if decodes_ahead { workspace.decoded } else { codes };
-        let strips = b.udiv(b.add(chunk.rows, self.height - 1), self.height);
-        let steps = b.mul(strips, self.groups * self.steps());
-        let pace = b.udiv(b.add(steps, self.panel_bytes() - 1), steps);
-        let strip = |b: &Code, first: Value, height: i64| {
-            let done = b.mul(b.udiv(first, self.height), self.groups * self.steps());
-            let next = b.offset(codes, b.add(b.mul(done, pace), self.panel_bytes()));
-            let source = Source::Decoded { next: self.plan.is_packed(CODES).then_some((next, pace)) };
-            let source = if self.widens_in_tiles() { Source::Codes } else { source };
-            self.run_tile(b, Strip { chunk, first, height }, &[(panel, weights)], source, workspace);
-            let live =
-                if self.rows.known().is_some() { b.index(height) } else { b.min(b.sub(chunk.rows, first), height) };
-            self.run_epilogue(b, (chunk, first, live), panel, workspace.sums);
-        };
-        // A last strip of unknown height takes the next tile up, whose spare rows repeat the last one.
-        let short: Vec<i64> = match self.rows.known() {
-            Some(rows) => [rows % self.height].into_iter().filter(|&rest| rest > 0).collect(),
-            None => (2..self.height).step_by(2).collect(),
-        };
-        let tallest = short.last().copied().unwrap_or(0);
-        let whole = match chunk.rows.known() {
-            Some(rows) => b.index(rows / self.height * self.height),
-            None => b.mul(b.udiv(b.add(chunk.rows, self.height - 1 - tallest), self.height), self.height),
-        };
-        b.for_range(0, whole, self.height, |b, first| strip(b, first, self.height));
-        let rest = b.sub(chunk.rows, whole);
-        for (above, &height) in [0].iter().chain(&short).zip(&short) {
-            b.when(b.and(b.gt(rest, *above), b.le(rest, height)), |b| strip(b, whole, height));
-        }
     }
 }
