@@ -81,6 +81,11 @@ fn running(b: &Code, pairs: Value, is_long: Value, add: impl Fn(Value, Value) ->
 }
 
 impl Nest<'_> {
+    /// A row or two wait for the codes to come from memory, so nothing is to be gained.
+    pub(super) fn always_widens(&self) -> bool {
+        self.has_few_rows()
+    }
+
     /// Each step of a row can have two outliers.
     fn survey_words(&self) -> i64 {
         round_up(2 + self.height * self.steps() / SHORT_RUN + 4 * self.height * self.steps(), 16) | 16
@@ -113,6 +118,9 @@ impl Nest<'_> {
                     limits: step(b, limits, b.add(b.mul(chunk.batch, self.groups), group), group_limits),
                     survey: self.survey(b, first, group, workspace),
                 };
+                if self.always_widens() {
+                    return patch.widen(b);
+                }
                 let run = patch.best_run(b);
                 b.store(patch.survey.run, 0, b.trunc(run, Type::integer(32)));
                 b.when(b.ne(run, 0), |b| patch.set_outliers_aside(b, b.eq(run, LONG_RUN)));

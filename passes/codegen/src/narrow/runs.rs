@@ -11,7 +11,7 @@ use super::weights::Group;
 use crate::builder::{Code, Pointer};
 use crate::dense::access::step;
 
-/// One group of a strip, and of the panels that it meets.
+/// One group of a strip, and of the panels that it meets. Only a row or two meet several.
 pub struct Runs<'a> {
     pub nest: &'a Nest<'a>,
     pub rows: &'a [Pointer],
@@ -23,6 +23,9 @@ pub struct Runs<'a> {
 impl Runs<'_> {
     /// Adds the group's products to `starts`, which has a vector for each row and vector of columns.
     pub fn sum(&self, b: &Code, starts: &[Value]) -> Vec<Value> {
+        if self.nest.always_widens() {
+            return self.sum_widened(b, starts);
+        }
         let lanes = self.nest.lanes;
         // The registers are full of sums in 16 bits, so those in 32 wait in memory.
         let totals = b.stack(Element::I32, starts.len() as i64 * lanes);
@@ -60,11 +63,9 @@ impl Runs<'_> {
             for (row, sums) in (0..).zip(sums.chunks_mut(self.across() as usize)) {
                 let outlier = b.offset(step(b, self.survey.outliers, number, 2 * nest.height), 2 * row);
                 let (x, place) = (self.repeated(b, outlier, 0), word(b, b.offset(outlier, 1)));
-                for (sums, panel) in sums.chunks_mut(nest.vectors as usize).zip(self.panels) {
-                    let codes = b.offset(panel.words, place).cast(Element::I32);
-                    for (at, sum) in (0..).step_by(nest.lanes as usize).zip(sums) {
-                        *sum = widen_short_sums(b, nest.multiply_bytes(b, x, b.load(codes, at, nest.lanes)), *sum);
-                    }
+                let codes = b.offset(self.panels[0].words, place).cast(Element::I32);
+                for (at, sum) in (0..).step_by(nest.lanes as usize).zip(sums) {
+                    *sum = widen_short_sums(b, nest.multiply_bytes(b, x, b.load(codes, at, nest.lanes)), *sum);
                 }
             }
             sums
@@ -76,12 +77,14 @@ impl Runs<'_> {
         let half = if length == LONG_RUN { b.index(1) } else { b.urem(b.udiv(first, SHORT_RUN), 2) };
         let offsets = b.offset(step(b, self.survey.offsets, b.udiv(first, LONG_RUN), 2 * nest.height), half);
         let shorts = Type::vector(2 * nest.lanes, Type::integer(16));
-        let offset = |row: usize| vec![b.bitcast(self.repeated(b, offsets, 2 * row as i64), shorts); across];
-        let mut sums: Vec<Value> = (0..self.rows.len()).flat_map(offset).collect();
+        let mut sums = vec![b.int(0, shorts); self.rows.len() * across];
         nest.fetch_for_steps(b, (self.source, self.panels), first, length);
         for later in 0..length {
             let codes = self.codes(b, (first, later));
-            for (&row, sums) in self.rows.iter().zip(sums.chunks_mut(across)) {
+            for ((at, &row), sums) in (0..).zip(self.rows).zip(sums.chunks_mut(across)) {
+                if later == 0 {
+                    sums.fill(b.bitcast(self.repeated(b, offsets, 2 * at), shorts));
+                }
                 let x = self.repeated(b, b.offset(row, first), later);
                 sums.iter_mut().zip(&codes).for_each(|(sum, &codes)| *sum = nest.multiply_add(b, x, codes, *sum));
             }

@@ -22,7 +22,12 @@ impl Nest<'_> {
         let weights = if decodes_ahead { workspace.decoded } else { codes };
         let strips = b.udiv(b.add(chunk.rows, self.height - 1), self.height);
         let steps = b.mul(strips, self.groups * self.steps());
-        let pace = b.udiv(b.add(steps, self.panel_bytes() - 1), steps);
+        let pace = match chunk.rows.known() {
+            Some(rows) => {
+                b.index(ceil_div(self.panel_bytes(), ceil_div(rows, self.height) * self.groups * self.steps()))
+            }
+            None => b.udiv(b.add(steps, self.panel_bytes() - 1), steps),
+        };
         let strip = |b: &Code, first: Value, height: i64| {
             let done = b.mul(b.udiv(first, self.height), self.groups * self.steps());
             let next = b.offset(codes, b.add(b.mul(done, pace), self.panel_bytes()));

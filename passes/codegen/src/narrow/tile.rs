@@ -154,7 +154,8 @@ impl Nest<'_> {
         match source {
             Source::Decoded { next: None } => {}
             Source::Decoded { next: Some((next, pace)) } => {
-                let every = if self.is_ready() { 2 } else { 4 };
+                let every =
+                    pace.known().map_or(if self.is_ready() { 2 } else { 4 }, |pace| (64 / pace).max(1) as usize);
                 (0..count).step_by(every).for_each(|later| b.prefetch_far(next, b.mul(b.add(first, later), pace)));
             }
             _ => panels.iter().for_each(|group| self.fetch_ahead(b, group, first, count)),

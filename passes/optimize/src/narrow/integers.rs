@@ -5,7 +5,7 @@ use hloc_dialects::Result;
 use hloc_dialects::ir::{Element, Op, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::contraction::Contraction;
-use hloc_dialects::ops::narrow::{MOST_SHORT_STEPS, Product};
+use hloc_dialects::ops::narrow::{MOST_SHORT_STEPS, Product, SHORT_RUN};
 use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
 
 use super::decoding::Place;
@@ -180,9 +180,10 @@ pub fn product(
         _ if has_vnni && target.vector_bits >= 256 => choice(Product::Quads, !is_signed),
         _ if target.has_feature("dotprod") && target.is_aarch64() => choice(Product::Quads, is_signed),
         _ if !target.is_x86() || !has_bytes => choice(Product::Pairs, has_sign),
-        _ => short().unwrap_or_else(|| match is_signed && fill_runs {
-            true => choice(Product::Bytes, false),
-            false => choice(Product::Pairs, has_sign),
-        }),
+        _ => match short() {
+            Some(short) if short.short_steps >= SHORT_RUN || is_nibble => short,
+            _ if is_signed && fill_runs => choice(Product::Bytes, false),
+            short => short.unwrap_or(choice(Product::Pairs, has_sign)),
+        },
     }
 }

@@ -25,6 +25,8 @@ use crate::regions::ops_outside_kernels;
 const LEAST_WEIGHTS: i64 = 1 << 12;
 /// How many activations may share a scale, best first. Language models have outliers that would swamp a whole row.
 const ACTIVATION_GROUPS: [i64; 3] = [128, 64, 32];
+/// Only a group with outliers needs the whole range of a byte. Smaller codes let x86 sum longer in 16 bits.
+const MOST_MEAN_CODE: f64 = 16.0;
 
 pub fn run(module: Op) -> Result<()> {
     let Some(name) = module.take(keys::QUANTIZE) else { return Ok(()) };
@@ -147,10 +149,14 @@ fn round_activations(b: &Builder, x: Value, axis: usize, weights_group: Option<i
     let group = weights_group.into_iter().chain(ACTIVATION_GROUPS).find(|group| length % group == 0).unwrap_or(length);
     dims.splice(axis..=axis, [length / group, group]);
     let grouped = b.reshape(x, &dims);
-    let largest = b.reduce_with(BinaryOp::Max, b.abs(grouped), b.full(&Shape::scalar(x.element()), 0.0), &[axis + 1]);
+    let mut largest =
+        b.reduce_with(BinaryOp::Max, b.abs(grouped), b.full(&Shape::scalar(x.element()), 0.0), &[axis + 1]);
+    let most = f64::from(form.largest_byte());
+    if form == Form::Int8 && weights_group.is_none() {
+        largest = b.max(largest, b.sum(b.scale(b.abs(grouped), most / MOST_MEAN_CODE / group as f64), &[axis + 1]));
+    }
     let others: Vec<usize> = (0..dims.len()).filter(|&other| other != axis + 1).collect();
     let spread = |each: Value| b.broadcast(each, &dims, &others);
-    let most = f64::from(form.largest_byte());
     let whole = b.unary(UnaryOp::RoundEven, b.mul(grouped, spread(b.div(b.like(largest, most), largest))));
     let mut bytes = b.convert(whole, Element::I8);
     if form == Form::Int7 {
