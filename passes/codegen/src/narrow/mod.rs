@@ -133,6 +133,8 @@ fn tile_height(target: &MachineModel, plan: &Plan, vectors: i64, group: i64) -> 
         // Longer groups have sums of 16 bits and of 32.
         (Product::Short, steps) if group > 4 * steps => rows / 2,
         (Product::Short, _) => rows.min(4),
+        // With no register to spare, LLVM spills some sums in each run.
+        (Product::Bytes, _) => ((target.vector_registers - vectors - 4) / vectors).min(6),
         _ => rows.min(6),
     }
 }
