@@ -6,7 +6,7 @@ import platform
 import numpy as np
 import pytest
 from calls import Program
-from command import evaluate, write
+from command import evaluate, hloc, write
 
 WIDE = np.longdouble
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 0.5, -0.5, 8.0, np.inf, -np.inf, np.nan]
@@ -142,6 +142,32 @@ def test_an_exponential_has_the_same_bits_where_its_argument_is_bounded(cpu, dty
         plain.call("stablehlo.exponential", [argument], [argument])
     for got, [wanted] in zip(results[4:], plain.run("--cpu", cpu), strict=True):
         np.testing.assert_array_equal(got, wanted)
+
+
+@pytest.mark.usefixtures("in_empty_folder")
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(("dtype", "element", "count"), [(np.float32, "f32", 1003), (np.float64, "f64", 333)])
+def test_a_long_chain_that_is_cut_gives_the_bits_of_its_steps(cpu, dtype, element, count):
+    """The first result takes the place of the argument, which the second still reads."""
+    x, ty = np.random.default_rng(0).normal(0, 2, count).astype(dtype), f"tensor<{count}x{element}>"
+    steps = ["exponential", "log_plus_one", "tanh", "exponential_minus_one", "logistic"]
+    lines = "\n".join(f"%y{at + 1} = stablehlo.{step} %y{at} : {ty}" for at, step in enumerate(steps))
+    text = f"""func.func @main(%y0: {ty} {{tf.aliasing_output = 0 : i32}}) -> ({ty}, {ty}) {{
+      {lines}
+      %less = stablehlo.compare LT, %y1, %y2 : ({ty}, {ty}) -> tensor<{count}xi1>
+      %greater = stablehlo.not %less : tensor<{count}xi1>
+      %chosen = stablehlo.select %greater, %y0, %y5 : tensor<{count}xi1>, {ty}
+      return %y5, %chosen : {ty}, {ty}
+    }}"""
+    module, wanted = write("program.mlir", text), [x]
+    for step in steps:
+        single = Program()
+        single.call(f"stablehlo.{step}", wanted[-1:], [x])
+        wanted += single.run("--cpu", cpu, "-O0")[0]
+    last, chosen = evaluate(module, [x], "--cpu", cpu, "--guard")
+    np.testing.assert_array_equal(last, wanted[5])
+    np.testing.assert_array_equal(chosen, np.where(wanted[1] < wanted[2], wanted[5], x))
+    assert "cut a long chain" in hloc("compile", module, "--cpu", cpu, "-o", "program.o", "-vvv").stderr
 
 
 def wrapped(value, dtype):

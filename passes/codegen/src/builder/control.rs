@@ -123,8 +123,12 @@ impl Code {
 
     /// Stores what `function` uses from outside in a stack block, which it then reads through its first argument.
     fn pass_captures(&self, function: hloc_dialects::ir::Op) -> Value {
-        let task =
-            Function { name: function.symbol_name().into(), entry: function.body(), constants: Default::default() };
+        let task = Function {
+            name: function.symbol_name().into(),
+            entry: function.body(),
+            constants: Default::default(),
+            chain_memory: Default::default(),
+        };
         let inside = Code { function: task.into(), ..self.moved(Builder::at_start(function.body(), self.at.loc)) };
         let is_constant =
             |value: &Value| value.defining_op().is_some_and(|op| op.operand_count() == 0 && op.regions().is_empty());

@@ -4,13 +4,14 @@
 //! a Rust number will do, and becomes a constant of the other operand's type: `b.add(i, 1)`, `b.mul(x, 0.5)`.
 
 mod arithmetic;
+mod chains;
 mod control;
 mod float_mode;
 mod memory;
 mod unit;
 mod vector;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 pub use arithmetic::{FloatTest, IntTest};
@@ -34,6 +35,8 @@ struct Function {
     /// Constants and stack slots go to its start.
     entry: Block,
     constants: RefCell<FxHashMap<Attr, Value>>,
+    /// What the loops of a [cut chain](chains) pass their values through.
+    chain_memory: OnceCell<Value>,
 }
 
 /// A value, or a number that takes its type from the context.

@@ -118,7 +118,12 @@ impl Unit {
             let limits = r#"[["prefer-vector-width", "256"], ["min-legal-vector-width", "256"]]"#;
             op.set_attr("passthrough", Attr::parse(limits).expect("an array of strings"));
         }
-        let function = Rc::new(Function { name: name.to_owned(), entry, constants: RefCell::default() });
+        let function = Rc::new(Function {
+            name: name.to_owned(),
+            entry,
+            constants: RefCell::default(),
+            chain_memory: Default::default(),
+        });
         let b = Code { unit: self.clone(), function, at: Builder::at_end(entry, loc) };
         let result = body(&b, &entry.arguments());
         b.op("llvm.return", result.as_slice(), &[], &[]);

@@ -83,12 +83,24 @@ pub fn piece(b: &Code, start: Value, most: i64, total: impl Arg) -> Value {
 /// Runs `body(start, width)` over `0..count` in pieces of `width`, then a narrower one if any is left.
 /// What is left is known to be nothing or `rest`, so its code is specialised.
 pub fn for_pieces(b: &Code, count: Value, width: i64, rest: i64, body: &dyn Fn(&Code, Value, i64)) {
+    whole_then_rest(b, count, width, rest, |end| b.for_range(0, end, width, |b, start| body(b, start, width)), body);
+}
+
+/// [`for_pieces`], where `run_whole` is given the end of the whole pieces and makes their loop.
+pub fn whole_then_rest(
+    b: &Code,
+    count: Value,
+    width: i64,
+    rest: i64,
+    run_whole: impl FnOnce(Value),
+    body: &dyn Fn(&Code, Value, i64),
+) {
     let whole = match count.known() {
         Some(count) => b.index(count / width * width),
         None if rest == 0 => count,
         None => b.mul(b.udiv(count, width), width),
     };
-    b.for_range(0, whole, width, |b, start| body(b, start, width));
+    run_whole(whole);
     match count.known() {
         _ if rest == 0 => {}
         Some(count) if count % width == 0 => {}

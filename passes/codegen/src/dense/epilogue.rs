@@ -4,7 +4,7 @@ use hloc_dialects::ir::{Op, Value};
 use hloc_dialects::ops::COSTLY;
 use hloc_dialects::ops::contraction::{Axis, Schedule};
 
-use super::access::{Lanes, for_pieces, step};
+use super::access::{Lanes, step, whole_then_rest};
 use crate::builder::{Code, Pointer};
 use crate::elementwise;
 
@@ -44,7 +44,7 @@ impl<'a> Epilogue<'a> {
         }
         let inputs: Vec<(usize, Pointer)> = self.inputs.iter().map(|&buffer| (buffer, row(buffer))).collect();
         let outputs: Vec<Pointer> = self.written.iter().map(|result| row(self.op.operand_count() + result)).collect();
-        for_pieces(b, columns, lanes, self.column.size % lanes, &|b, column, count| {
+        let piece = |b: &Code, column: Value, count: i64| {
             let place = |buffer: usize, row: Pointer| {
                 let stride = self.column.strides[buffer];
                 (Lanes { lanes, count, stride }, step(b, row, column, stride))
@@ -57,6 +57,8 @@ impl<'a> Epilogue<'a> {
                 let (lanes, at) = place(self.op.operand_count() + result, row);
                 lanes.store(b, at, values[result]);
             }
-        });
+        };
+        let whole = |end: Value| b.for_independent(0, end, lanes, |b, column| piece(b, column, lanes));
+        whole_then_rest(b, columns, lanes, self.column.size % lanes, whole, &piece);
     }
 }

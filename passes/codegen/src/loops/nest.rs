@@ -173,11 +173,22 @@ impl Nest<'_> {
                 None => (b.index(piece[0]), b.index(piece[1])),
             };
             let end = live.map_or(end, |live| b.min(end, live));
-            b.for_range(start, end, 1, |b, step| {
+            let is_independent = !is_block
+                && self.outputs.iter().enumerate().all(|(at, output)| match output.root {
+                    Root::Store(_) => true,
+                    Root::Accumulate(..) => self.sums.contains_key(&at),
+                    Root::Update(_) | Root::Scatter(_) => false,
+                });
+            let body = |b: &Code, step: Value| {
                 self.values.open_loop(b, counter, step);
                 self.emit_level(b, level + 1, lanes);
                 self.values.close_loop();
-            });
+            };
+            if is_independent {
+                b.for_independent(start, end, 1, body)
+            } else {
+                b.for_range(start, end, 1, body)
+            }
             self.unrolled.pop();
         }
         self.at[this_loop.dim] = Index::constant(0);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hloc_dialects::ir::Value;
-use hloc_dialects::ops::{COSTLY, Kind};
+use hloc_dialects::ops::{COSTLY, Direction, Kind};
 use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Node, NodeId};
@@ -43,13 +43,25 @@ fn private_nodes(graph: &Graph, select: NodeId, side: usize) -> Option<BTreeSet<
     pays(&nodes).then_some(nodes)
 }
 
+/// The side that nearly every float takes, where `condition` tests for NaN or for one number other than zero.
+fn usual_side(graph: &Graph, condition: NodeId) -> Option<usize> {
+    let Node::Compute(Kind::Compare { direction, .. }, given) = &graph.nodes[condition].node else { return None };
+    let is_special = matches!(graph.nodes[given[1]].node, Node::Bits(bits) if bits != 0);
+    let are_equal =
+        (graph.nodes[given[0]].element.is_float() && (is_special || given[0] == given[1])).then_some(!is_special)?;
+    [Direction::Eq, Direction::Ne]
+        .contains(direction)
+        .then(|| if (*direction == Direction::Eq) == are_equal { 1 } else { 2 })
+}
+
 impl Values {
     /// The value of a select on data, if one of its sides can be skipped.
     pub(super) fn select_lazily(&mut self, b: &Code, select: NodeId) -> Option<Value> {
         let graph = &self.elements.graph;
         let Node::Compute(Kind::Select, given) = graph.nodes[select].node.clone() else { return None };
         let is_on_data = matches!(graph.nodes[given[0]].node, Node::Compute(Kind::Compare { .. }, _));
-        let sides = (1..3).filter(|_| is_on_data && b.target().optimize);
+        let usual = usual_side(graph, given[0]);
+        let sides = (1..3).filter(|&side| is_on_data && b.target().optimize && usual != Some(side));
         let (side, nodes) = sides.filter_map(|side| Some((side, private_nodes(graph, select, side)?))).next()?;
         let read = nodes.iter().flat_map(|&id| operands_of(graph, id)).chain(&given);
         let inputs: BTreeSet<NodeId> = read.copied().filter(|id| !nodes.contains(id)).collect();

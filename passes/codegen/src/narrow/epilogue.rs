@@ -43,7 +43,7 @@ impl Nest<'_> {
         sums: Pointer,
     ) {
         self.with_spans(b, panel, &|b, spans| {
-            b.repeat(rows, |b, row| {
+            b.for_independent(0, rows, 1, |b, row| {
                 let (sums, at) =
                     (step(b, sums, row, self.packing.width), |buffer| self.at_row(b, buffer, chunk, b.add(first, row)));
                 let finish = |(first, spans): (i64, &[Span])| {

@@ -19,7 +19,7 @@ use crate::dense::access::step;
 use crate::formulas::Cursor;
 
 /// How much of their limits long runs, and short ones, may use on average and still save more than their outliers cost.
-const MOST_PERCENT: [i64; 2] = [30, 55];
+const MOST_PERCENT: [i64; 2] = [38, 60];
 
 /// What was found out about one group of a strip. All are in words.
 #[derive(Clone, Copy)]
