@@ -159,9 +159,11 @@ impl<'a> Sort<'a> {
         // Only one of the two ways goes on from here, so they share their memory.
         let (network, changed) = workspace.scoped(|| {
             let network = self.network(workspace, &[order.rank_element()], &exchange);
-            let changed = self.f.constant(Element::I1, 0).splat(network.lanes).variable();
+            let changed = workspace.array(Element::I1, 1);
+            changed.set(0, self.f.constant(Element::I1, 0));
             self.fill(workspace, &network, row, &[largest], |values, _| {
-                changed.set(changed.get() | self.key(key, values).bits().ne(values[0].bits()));
+                let differs = self.key(key, values).bits().ne(values[0].bits()).any();
+                self.f.when(differs, || changed.set(0, self.f.constant(Element::I1, 1)));
                 vec![order.rank(values[0])]
             });
             (network, changed)
@@ -174,7 +176,7 @@ impl<'a> Sort<'a> {
         if is_exact && key.1.is_none_or(|key| key.defining_op().is_none()) {
             alone();
         } else {
-            self.f.either(changed.get().any(), with_positions, alone);
+            self.f.either(changed.get(0), with_positions, alone);
         }
     }
 
@@ -274,11 +276,17 @@ impl<'a> Sort<'a> {
         });
         let sources: Vec<Array> = self.compared().into_iter().map(|at| self.operands[at]).collect();
         if self.rows == 1 {
-            return f.tiles(length, lanes, |start| {
+            // The last vector may overlap the one before, which another task can hold.
+            let fill = |start: Number<'a>| {
                 let values: Vec<Number> =
                     sources.iter().map(|source| source.load(row * length + start, lanes)).collect();
                 network.store(start, &record(&values, start.splat(lanes) + f.iota(Element::I64, lanes)));
-            });
+            };
+            network.each(length / lanes, |vector| fill(vector * lanes));
+            if length % lanes > 0 {
+                fill(f.int(length - lanes));
+            }
+            return;
         }
         let staged: Vec<Array> = sources.iter().map(|source| workspace.array(source.element, length * lanes)).collect();
         for (&source, staged) in sources.iter().zip(&staged) {
