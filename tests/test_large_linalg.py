@@ -79,12 +79,14 @@ def test_general_eigenproblems(dtype, n):
 def test_threads_change_no_bit():
     a, program = random(np.float64, 300, 300), Program()
     lapack(program, "getrf", [a], [a, per_matrix(a, 300, dtype=np.int32), INFO])
+    for odd in random(np.float32, 450, 701), random(np.complex64, 501, 403):
+        lapack(program, "getrf", [odd], [odd, per_matrix(odd, min(odd.shape), dtype=np.int32), INFO])
     lapack(program, "potrf", [a @ a.T], [a, INFO], uplo="L")
     lapack(program, "geqrf", [a], [a, a[0]])
     lapack(program, "syevd", [a], [a, a[0], INFO], mode="V", uplo="L")
     lapack(program, "gesdd", [a], [a, a[0], a, a, INFO], mode="S")
-    alone, shared = ([x.tobytes() for one in program.run("--threads", n) for x in one] for n in "13")
-    assert alone == shared
+    alone, few, many = ([x.tobytes() for one in program.run("--threads", n) for x in one] for n in "125")
+    assert alone == few == many
 
 
 @pytest.mark.parametrize("flags", [["--cpu", "x86-64"], ["--target", "aarch64-linux-gnu", "--runner", "qemu-aarch64"]])

@@ -90,6 +90,13 @@ impl Code {
         });
     }
 
+    /// 1 without a pool. Results must not depend on it.
+    pub fn workers(&self, pool: Value) -> Value {
+        let count =
+            |b: &Code| vec![b.zext(b.load(Pointer { address: pool, element: Element::U32 }, 1, 1), Type::integer(64))];
+        self.if_else(self.eq(pool, self.null()), |b| vec![b.index(1)], count)[0]
+    }
+
     /// Runs `body(task, tasks)` for each task and waits for all. `tasks` is chosen at run time: the pool's workers,
     /// at most `limit`, and 1 without a pool. Results must not depend on it.
     ///
@@ -100,9 +107,7 @@ impl Code {
             return body(self, self.index(0), self.index(1));
         }
         let (pointer, word, index) = (Type::pointer(), Type::integer(32), Type::integer(64));
-        let workers = |b: &Code| vec![b.zext(b.load(Pointer { address: pool, element: Element::U32 }, 1, 1), index)];
-        let tasks = self.if_else(self.eq(pool, self.null()), |b| vec![b.index(1)], workers)[0];
-        let tasks = self.max(self.min(tasks, limit), 1);
+        let tasks = self.max(self.min(self.workers(pool), limit), 1);
 
         let name = self.unit.fresh_name(&format!("{}_task", self.function.name));
         let function = self.unit.define(&name, &[pointer, word], Inlining::Never, self.at.loc, |b, arguments| {

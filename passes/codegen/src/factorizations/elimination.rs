@@ -1,21 +1,19 @@
-//! Cholesky, LU, and triangular and tridiagonal solves.
+//! Cholesky, and triangular and tridiagonal solves.
 //!
-//! The first three are one process: each row loses a combination of the rows above it. Groups of rows do that together
+//! The first two and [LU](super::lu) are one process: each row loses a combination of the rows above it. Groups of rows do that together
 //! in registers, and in a large matrix most of it is one product for each block of rows.
 
 use std::ops::Range;
 
 use hloc_dialects::ir::Element;
 
-use super::matrix::{GROUP, Matrix, Space, round_up};
+use super::matrix::{GROUP, Matrix, Space};
 use super::product::{Effect, Product};
 use crate::formulas::{Complex, ComplexVariable, Number};
 
 /// The rows that Cholesky finishes one by one, and the least columns of an LU panel.
-const PANEL: i64 = 16;
-const BLOCK: i64 = 96;
-/// An LU factorisation works in blocks from this size on.
-const LEAST_BLOCKED_LU: i64 = 64;
+pub const PANEL: i64 = 16;
+pub const BLOCK: i64 = 96;
 
 /// Row `i` of `matrix` loses `coefficient(i, k)` times row `k`.
 pub struct Elimination<'a, F> {
@@ -55,11 +53,11 @@ impl<'a, F: Fn(Number<'a>, Number<'a>) -> Complex<'a>> Elimination<'a, F> {
         }
     }
 
-    fn tile(&self, row: Number<'a>, height: i64, column: Number<'a>, sources: Range<Number<'a>>) {
+    pub fn tile(&self, row: Number<'a>, height: i64, column: Number<'a>, sources: Range<Number<'a>>) {
         self.store(row, column, &self.reduced(row, height, column, sources));
     }
 
-    fn each_tile(&self, columns: Range<Number<'a>>, body: impl FnOnce(Number<'a>)) {
+    pub fn each_tile(&self, columns: Range<Number<'a>>, body: impl FnOnce(Number<'a>)) {
         self.space.f.stride(columns.start & -self.space.tile(), columns.end, self.space.tile(), body);
     }
 
@@ -150,144 +148,6 @@ pub fn triangular_solve<'a>(space: Space<'a>, [lower, right, x]: [Matrix<'a>; 3]
         elimination.solve_rows(block..end, columns, |row| (!unit_diagonal).then(|| lower.get(row, row).reciprocal()));
     });
     space.copy(x, matrix);
-}
-
-/// What the entries under an LU pivot are divided by. Under a zero pivot they are all zero.
-pub fn pivot_divisor(pivot: Complex) -> Complex {
-    Complex::select(pivot.norm1().eq(0.0), pivot.re.like(1.0).into(), pivot)
-}
-
-pub fn lu<'a>(space: Space<'a>, a: Matrix<'a>, factors: Matrix<'a>, swaps: Matrix<'a>) {
-    let (f, width, steps) = (space.f, space.tile().max(PANEL), a.rows.min(a.columns));
-    if a.rows >= LEAST_BLOCKED_LU && a.columns >= PANEL {
-        return blocked_lu(space, a, factors, swaps);
-    }
-    let matrix = space.padded_copy(a, GROUP, width);
-    let elimination = Elimination { space, matrix, coefficient: |row, k| matrix.get(row, k) };
-    let panel_vectors: Vec<i64> =
-        (0..width.min(round_up(a.columns, space.lanes))).step_by(space.lanes as usize).collect();
-    f.stride(0, steps, width, |panel| {
-        let end = (panel + width).min(steps);
-        f.each(panel, end, |step| {
-            swaps.set(0, step, swap_in_pivot(space, matrix, step).cast(Element::I32));
-            let divisor = pivot_divisor(matrix.get(step, step));
-            let pivot_row: Vec<_> =
-                panel_vectors.iter().map(|&at| matrix.load(step, panel + at, space.lanes)).collect();
-            f.each(step + 1, a.rows, |row| {
-                let multiplier = matrix.get(row, step) / divisor;
-                for (&at, &above) in panel_vectors.iter().zip(&pivot_row) {
-                    let old = matrix.load(row, panel + at, space.lanes);
-                    let new = old.minus_product(multiplier.splat(space.lanes), above);
-                    matrix.set(row, panel + at, Complex::select(space.columns_past(panel + at, step).gt(0), new, old));
-                }
-                matrix.set(row, step, multiplier);
-            });
-        });
-        if a.columns > width {
-            let beside = |row, height, sources: Range<_>| {
-                elimination.each_tile(panel + width..f.int(a.columns), |column| {
-                    elimination.tile(row, height, column, sources)
-                });
-            };
-            f.each(panel + 1, end, |row| beside(row, 1, panel..row));
-            f.stride(panel + width, a.rows, GROUP, |row| beside(row, GROUP, panel..panel + width));
-        }
-    });
-    factors.copy_from(matrix);
-}
-
-/// Exchanges row `step` with the first row, from there on, that is largest in column `step`, and gives that row.
-fn swap_in_pivot<'a>(space: Space<'a>, matrix: Matrix<'a>, step: Number<'a>) -> Number<'a> {
-    let (best, largest) = (step.variable(), matrix.get(step, step).norm1().variable());
-    space.f.each(step + 1, matrix.rows, |row| {
-        let size = matrix.get(row, step).norm1();
-        best.set(size.gt(largest.get()).select(row, best.get()));
-        largest.set(largest.get().at_least(size));
-    });
-    swap_rows(space, matrix, [step, best.get()]);
-    best.get()
-}
-
-fn swap_rows<'a>(space: Space<'a>, matrix: Matrix<'a>, rows: [Number<'a>; 2]) {
-    space.each_vector(0, matrix.columns, |column| {
-        let [upper, lower] = rows.map(|row| matrix.load(row, column, space.lanes));
-        matrix.set(rows[0], column, lower);
-        matrix.set(rows[1], column, upper);
-    });
-}
-
-/// Each panel updates the rest of its block, and each block the rest of the matrix.
-fn blocked_lu<'a>(space: Space<'a>, a: Matrix<'a>, factors: Matrix<'a>, swaps: Matrix<'a>) {
-    let (f, width, steps) = (space.f, space.padding().max(PANEL), a.rows.min(a.columns));
-    let size = if steps > 4 * BLOCK { BLOCK } else { 2 * PANEL };
-    let (matrix, turned) = (space.padded_copy(a, width, width), space.matrix(width, round_up(a.rows, width)));
-    let update = |sources: Range<Number<'a>>, columns: Range<Number<'a>>| {
-        let elimination = Elimination { space, matrix, coefficient: |row, k| matrix.get(row, k) };
-        elimination.solve_rows(sources.clone(), columns.clone(), |_| None);
-        let (below, sizes) = (matrix.row(sources.end), [f.int(a.rows) - sources.end, sources.end - sources.start]);
-        Product::new(below.moved(sources.start), matrix.row(sources.start), sizes, columns).write(
-            space,
-            Effect::Subtract,
-            below,
-        );
-    };
-    f.stride(0, steps, size, |block| {
-        f.stride(block, (block + size).min(steps), width, |panel| {
-            let end = (panel + width).min(steps);
-            let each_square = |body: &dyn Fn(Matrix<'a>, Matrix<'a>)| {
-                f.stride(panel, a.rows, space.lanes, |row| {
-                    let part = Matrix { rows: space.lanes, columns: width, ..matrix.row(row).moved(panel) };
-                    body(part, Matrix { columns: space.lanes, ..turned.moved(row) });
-                })
-            };
-            each_square(&|part, turned| turned.copy_from(part.transposed()));
-            f.each(panel, end, |step| {
-                let best = eliminate_column(space, Matrix { columns: a.rows, ..turned }, step - panel, step);
-                swaps.set(0, step, best.cast(Element::I32));
-                f.when(best.ne(step), || swap_rows(space, matrix, [step, best]));
-            });
-            each_square(&|part, turned| part.copy_from(turned.transposed()));
-            update(panel..end, panel + width..(block + size).min(a.columns));
-        });
-        update(block..(block + size).min(steps), block + size..f.int(a.columns));
-    });
-    space.copy(factors, matrix);
-}
-
-/// One step of LU on a transposed panel, whose row `own` holds column `step`. Gives the pivot's row.
-fn eliminate_column<'a>(space: Space<'a>, panel: Matrix<'a>, own: Number<'a>, step: Number<'a>) -> Number<'a> {
-    let (f, lanes) = (space.f, space.lanes);
-    let (largest, best) =
-        (panel.get(own, step).norm1().splat(lanes).variable(), space.columns_past(step, step).like(0).variable());
-    space.each_vector(step, panel.columns, |row| {
-        let distance = space.columns_past(row, step);
-        let size = distance.gt(0).select(panel.load(own, row, lanes).norm1(), 0.0);
-        best.set(size.gt(largest.get()).select(distance, best.get()));
-        largest.set(largest.get().at_least(size));
-    });
-    let is_best = !largest.get().lt(largest.get().fold_lanes(Number::at_least).splat(lanes));
-    let best = step + is_best.select(best.get(), i32::MAX).fold_lanes(Number::min).cast(Element::I64);
-    f.each(0, panel.rows, |line| {
-        let [upper, lower] = [step, best].map(|row| panel.get(line, row));
-        panel.set(line, step, lower);
-        panel.set(line, best, upper);
-    });
-    // The vector that holds the pivot keeps the entries up to it.
-    let change = |line: Number<'a>, new: &dyn Fn(Number<'a>, Complex<'a>) -> Complex<'a>| {
-        let first = step & -lanes;
-        let old = panel.load(line, first, lanes);
-        panel.set(line, first, Complex::select(space.columns_past(first, step).gt(0), new(first, old), old));
-        f.stride(first + lanes, panel.columns, lanes, |row| {
-            panel.set(line, row, new(row, panel.load(line, row, lanes)))
-        });
-    };
-    let divisor = pivot_divisor(panel.get(own, step)).splat(lanes);
-    change(own, &|_, old| old / divisor);
-    f.each(own + 1, panel.rows, |line| {
-        let factor = panel.get(line, step).splat(lanes);
-        change(line, &|row, old| old.minus_product(panel.load(own, row, lanes), factor));
-    });
-    best
 }
 
 /// Elimination with partial pivoting, as in `gtsv`. A singular system gives NaN.

@@ -227,7 +227,7 @@ impl<'a> Space<'a> {
     }
 
     /// Runs `body` on each vector of columns, from the one that holds `start`.
-    pub fn each_vector(self, start: impl Operand<'a>, columns: i64, body: impl FnOnce(Number<'a>)) {
+    pub fn each_vector(self, start: impl Operand<'a>, columns: impl Operand<'a>, body: impl FnOnce(Number<'a>)) {
         self.f.stride(self.f.int(start) & -self.lanes, columns, self.lanes, body);
     }
 

@@ -6,6 +6,7 @@
 mod divide;
 mod elimination;
 mod householder;
+mod lu;
 mod matrix;
 mod product;
 mod reductions;
@@ -174,7 +175,7 @@ impl<'a> Problem<'a> {
             Routine::TriangularSolve => {
                 elimination::triangular_solve(space, self.oriented([x[0], x[1], y(0)]), self.op.flag("unit_diagonal"));
             }
-            Routine::Lu => elimination::lu(space, x[0], y(0), y(1)),
+            Routine::Lu => lu::lu(space, x[0], y(0), y(1)),
             Routine::Qr => householder::qr(space, x[0], y(0), y(1)),
             Routine::HouseholderProduct => householder::product(space, x[0], x[1], y(0)),
             Routine::Eigh => spectral::eigh(space, x[0], optional(0), y(1)),

@@ -68,7 +68,7 @@ fn depth(space: Space) -> i64 {
     (space.f.target().l1_bytes / 2 / (space.tile() * space.element.bytes())).clamp(32, 256)
 }
 
-fn strip_size(space: Space) -> i64 {
+pub fn strip_size(space: Space) -> i64 {
     round_up(depth(space) * space.tile(), 64)
 }
 

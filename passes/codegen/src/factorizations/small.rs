@@ -4,8 +4,8 @@
 
 use hloc_dialects::ir::Element;
 
-use super::elimination::pivot_divisor;
 use super::householder::Reflection;
+use super::lu::pivot_divisor;
 use crate::formulas::Complex;
 
 /// Indexed by row, then column.
