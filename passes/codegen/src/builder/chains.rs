@@ -16,6 +16,8 @@ const MOST_TRIPS: i64 = 16;
 const LEAST_TRIPS: i64 = 4;
 /// The cycles of a chain that a core can still hide behind its neighbours.
 const HIDDEN_CYCLES: f64 = 24.0;
+/// An op is usually two registers wide.
+const OPS_PER_CYCLE: f64 = 1.5;
 /// What one more loop costs in each trip, with its start and its end.
 const LOOP_OPS: f64 = 4.0;
 /// What a cut must save, since the model is rough.
@@ -125,7 +127,9 @@ impl Chain {
             );
             (longest, count) = (longest.max(ready[last - first]), count + latency(self.ops[last]).min(1.0));
             let stores = 1.5 * self.passed_on(first..last + 1).count() as f64;
-            (longest / HIDDEN_CYCLES).max(1.0) * count + stores + loaded.len() as f64 / 2.0 + LOOP_OPS
+            // At worst the trips do not overlap at all.
+            let waiting = (longest / HIDDEN_CYCLES * count).min(longest * OPS_PER_CYCLE);
+            waiting.max(count) + stores + loaded.len() as f64 / 2.0 + LOOP_OPS
         };
         (first..self.ops.len()).map(&mut cost).collect()
     }
