@@ -100,6 +100,13 @@ def test_scores_under_the_fill_give_the_hidden_positions_their_weight():
     np.testing.assert_allclose(evaluate(module, [q, k, v, visible])[0], reference(q, k, v, visible, -1e9), atol=1e-5)
 
 
+@pytest.mark.parametrize("queries", [1, 70])
+def test_a_score_that_is_not_finite_spoils_its_rows_alone(queries):
+    module, (q, k, v) = write("program.mlir", attention(queries, 100, -1e9)), arrays(queries, 100)
+    k[0, 33, 0], k[1, 0, 0], visible = np.nan, np.inf, np.ones((queries, 100), bool)
+    np.testing.assert_allclose(evaluate(module, [q, k, v, visible])[0], reference(q, k, v, visible, -1e9), atol=1e-4)
+
+
 def test_dividing_last_does_not_overflow():
     module, (q, k, v) = write("program.mlir", attention(70, 100, -1e9)), arrays(70, 100)
     [got] = evaluate(module, [q * 0, k, v * 0 + 3e38, np.ones((70, 100), bool)])

@@ -136,6 +136,8 @@ keys! {
     LIMITS "hloc.limits": Vec<Attr>, on [op::KERNEL, op::REDUCE, op::DYNAMIC_SLICE];
     /// The select hides the dead part of a sized array.
     MASK "hloc.mask": (), on [op::SELECT];
+    /// The maximum may pass over a NaN, and may give either zero.
+    LOOSE "hloc.loose": (), on [op::REDUCE];
     /// The op stays though nothing uses it, because attributes name it.
     PINNED "hloc.pinned": (), on [op::SIZE];
     /// `--checkpoint`.

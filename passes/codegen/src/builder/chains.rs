@@ -16,8 +16,7 @@ const MOST_TRIPS: i64 = 16;
 const LEAST_TRIPS: i64 = 4;
 /// The cycles of a chain that a core can still hide behind its neighbours.
 const HIDDEN_CYCLES: f64 = 24.0;
-/// An op is usually two registers wide.
-const OPS_PER_CYCLE: f64 = 1.5;
+const INSTRUCTIONS_PER_CYCLE: f64 = 3.0;
 /// What one more loop costs in each trip, with its start and its end.
 const LOOP_OPS: f64 = 4.0;
 /// What a cut must save, since the model is rough.
@@ -39,7 +38,7 @@ impl Code {
         let whole = counter
             .filter(|_| is_long && self.target().optimize && self.target().vector_bits > 0)
             .and_then(|at| at.block()?.parent_op());
-        if let Some(chain) = whole.and_then(Chain::of)
+        if let Some(chain) = whole.and_then(|whole| Chain::of(whole, self.target().vector_bits))
             && let Some(stages) = chain.stages()
         {
             chain.rewrite(self, &stages, step);
@@ -62,6 +61,10 @@ fn element_of(x: Value) -> Option<Element> {
     x.ty().element_type().as_element()
 }
 
+fn bytes_of(x: Value) -> i64 {
+    lanes_of(x.ty()) * element_of(x).map_or(0, Element::bytes)
+}
+
 struct Chain {
     whole: Op,
     /// The ops of the body that compute on vectors, up to the first that must wait for its turn.
@@ -71,10 +74,11 @@ struct Chain {
     /// For each, the place of its last user. The rest of the body comes after them all.
     last_uses: Vec<usize>,
     rest: Vec<Op>,
+    ops_per_cycle: f64,
 }
 
 impl Chain {
-    fn of(whole: Op) -> Option<Self> {
+    fn of(whole: Op, register_bits: i64) -> Option<Self> {
         let mut body = whole.body().ops();
         body.pop();
         let waits = |op: &Op| match op.name() {
@@ -106,7 +110,10 @@ impl Chain {
         let mut last_uses = vec![0; ops.len()];
         (0..).zip(&sources).for_each(|(user, own)| own.iter().for_each(|&source| last_uses[source] = user));
         rest.iter().flat_map(|&op| sources_of(op, &behind)).for_each(|source| last_uses[source] = ops.len());
-        Some(Self { whole, ops, sources, last_uses, rest })
+        // LLVM runs at most two registers of an op side by side.
+        let wide = ops.iter().filter(|op| 8 * bytes_of(op.result(0)) > register_bits).count();
+        let ops_per_cycle = INSTRUCTIONS_PER_CYCLE / (1.0 + wide as f64 / ops.len().max(1) as f64);
+        Some(Self { whole, ops, sources, last_uses, rest, ops_per_cycle })
     }
 
     /// What a stage leaves for later ones.
@@ -128,7 +135,7 @@ impl Chain {
             (longest, count) = (longest.max(ready[last - first]), count + latency(self.ops[last]).min(1.0));
             let stores = 1.5 * self.passed_on(first..last + 1).count() as f64;
             // At worst the trips do not overlap at all.
-            let waiting = (longest / HIDDEN_CYCLES * count).min(longest * OPS_PER_CYCLE);
+            let waiting = (longest / HIDDEN_CYCLES * count).min(longest * self.ops_per_cycle);
             waiting.max(count) + stores + loaded.len() as f64 / 2.0 + LOOP_OPS
         };
         (first..self.ops.len()).map(&mut cost).collect()
@@ -150,7 +157,7 @@ impl Chain {
         let (mut places, mut bytes, register) = (FxHashMap::default(), 0, (b.target().vector_bits / 8).max(8));
         for x in stages.iter().flat_map(|stage| self.passed_on(stage.clone())) {
             places.insert(x, bytes);
-            bytes += round_up(lanes_of(x.ty()) * element_of(x).map_or(0, Element::bytes), register);
+            bytes += round_up(bytes_of(x), register);
         }
         let trip_bytes = bytes.max(register);
         let block = (STACK_BYTES / trip_bytes).min(MOST_TRIPS);

@@ -37,6 +37,9 @@ pub fn combine(b: &Code, op: BinaryOp, element: Element, x: Value, y: Value) -> 
 /// Combines what a reduction has in registers, which holds its identity or its elements but never its initial value.
 fn combine_elements(b: &Code, reduction: Op, combiner: BinaryOp, x: Value, y: Value) -> Value {
     let element = reduction.result(0).element();
+    if reduction.has(hloc_dialects::keys::LOOSE) {
+        return b.select(b.gt(y, x), y, x);
+    }
     let takes_magnitudes = reduction.name() == op::REDUCE && reduction.operand(0).base().made_by(op::ABS).is_some();
     if combiner != BinaryOp::Max || !takes_magnitudes || !matches!(element, Element::F32 | Element::F64) {
         return combine(b, combiner, element, x, y);

@@ -11,7 +11,7 @@ use hloc_common::dead::erase_if_dead;
 use hloc_dialects::ir::{Element, Op, Use, Value};
 use hloc_dialects::machine::MachineModel;
 use hloc_dialects::ops::{BinaryOp, Builder, Kind};
-use hloc_dialects::{Result, op};
+use hloc_dialects::{Result, keys, op};
 
 use self::masks::Masks;
 use crate::regions::ops_outside_kernels;
@@ -31,6 +31,7 @@ pub fn simplify_attention(module: Op) -> Result<()> {
     }
     let mut masks = Masks::default();
     for mut softmax in ops_outside_kernels(module).into_iter().filter(|op| !op.is_erased()).filter_map(Softmax::of) {
+        softmax.loosen_maximum();
         softmax.drop_tiny_weights();
         for dot in softmax.dots().into_iter().filter(|at| !at.op.is_erased()) {
             masks.skip_hidden_positions(&softmax, softmax.divide_last(dot).unwrap_or(dot));
@@ -63,6 +64,13 @@ impl Softmax {
     /// The exponent under which a weight is dropped. It leaves room to divide by the sum, and to multiply by a small value.
     fn least_exponent(&self) -> f64 {
         if self.weights.element() == Element::F32 { -72.0 } else { -680.0 }
+    }
+
+    /// A NaN among the scores reaches the result through its own weight, and the sign of a zero changes no weight.
+    fn loosen_maximum(&self) {
+        let next = |x: &Value| x.sole_user().filter(|user| user.result_count() == 1).map(|user| user.result(0));
+        let is_private = std::iter::successors(Some(self.largest), next).any(|x| x == self.weights);
+        self.largest.defining_op().filter(|_| is_private).into_iter().for_each(|op| op.set(keys::LOOSE, ()));
     }
 
     fn drop_tiny_weights(&mut self) {
@@ -103,11 +111,11 @@ impl Softmax {
 
         // A power of two keeps the sum of the weights under 1, so the dot overflows no sooner than before.
         let (b, length) = (Builder::before(dot), shares.dims()[self.axis] as u64);
-        let shrink = |x: Value| b.mul(x, b.like(x, 1.0 / length.next_power_of_two() as f64));
         let mut factors = dot.operands();
-        factors[side] = shrink(self.weights);
+        factors[side] = b.scale(self.weights, 1.0 / length.next_power_of_two() as f64);
+        let sums = b.reshape(b.sum(factors[side], &[self.axis]), &sums.dims());
         let undivided = b.recreate(dot, &factors, &dot.result_types());
-        dot.replace_with(&[b.div(undivided.result(0), b.broadcast(shrink(sums), &result.dims(), &places))]);
+        dot.replace_with(&[b.div(undivided.result(0), b.broadcast(sums, &result.dims(), &places))]);
         erase_if_dead(shares);
         Some(Use { op: undivided, index: side })
     }
