@@ -266,6 +266,23 @@ def test_constants_of_four_bits(name: str, low: int) -> None:
             np.testing.assert_array_equal(got, wanted.data)
 
 
+def check_on_avx2(program: Narrow, text: str) -> None:
+    """Runs LLVM IR that was written for another CPU."""
+    write("model.ll", text)
+    llvm("llc", "-O1", "-mcpu=x86-64-v3", "-relocation-model=pic", "-filetype=obj", "model.ll", "-o", "model.o")
+    run("cc", "-shared", "model.o", "-o", "model.so")
+
+    library, outputs = (
+        ctypes.CDLL(str(Path("model.so").absolute())),
+        [np.zeros(x.data.shape, x.data.dtype) for x in program.results],
+    )
+    inputs, scratch = [x.data.copy() for x in program.arguments], mmap.mmap(-1, library.model_scratch_bytes() + 1)
+    pointers = [(ctypes.c_void_p * len(group))(*(x.ctypes.data for x in group)) for group in (inputs, outputs)]
+    assert library.model_call(*pointers, ctypes.byref(ctypes.c_char.from_buffer(scratch)), None) == 0
+    for got, wanted in zip(outputs, program.results, strict=True):
+        np.testing.assert_array_equal(got, wanted.data)
+
+
 VPDPBUSD = """
 define internal <8 x i32> @quads(<8 x i32> %sum, <32 x i8> %unsigned, <32 x i8> %signed) {
   %x = zext <32 x i8> %unsigned to <32 x i32>
@@ -291,19 +308,31 @@ def test_vnni_kernels_with_the_instruction_spelled_out() -> None:
         picks = ", ".join(f"i32 {lane}" for lane in range(at, 32, 4))
         text += f"%t{at} = shufflevector <32 x i32> %p, <32 x i32> %p, <8 x i32> <{picks}>\n"
         text += f"%s{at + 1} = add <8 x i32> %s{at}, %t{at}\n"
-    write("model.ll", text + "ret <8 x i32> %s4\n}")
-    llvm("llc", "-O1", "-mcpu=x86-64-v3", "-relocation-model=pic", "-filetype=obj", "model.ll", "-o", "model.o")
-    run("cc", "-shared", "model.o", "-o", "model.so")
+    assert calls > 0
+    check_on_avx2(program, text + "ret <8 x i32> %s4\n}")
 
-    library, outputs = (
-        ctypes.CDLL(str(Path("model.so").absolute())),
-        [np.zeros(x.data.shape, x.data.dtype) for x in program.results],
-    )
-    inputs, scratch = [x.data.copy() for x in program.arguments], mmap.mmap(-1, library.model_scratch_bytes() + 1)
-    pointers = [(ctypes.c_void_p * len(group))(*(x.ctypes.data for x in group)) for group in (inputs, outputs)]
-    assert calls > 0 and library.model_call(*pointers, ctypes.byref(ctypes.c_char.from_buffer(scratch)), None) == 0
-    for got, wanted in zip(outputs, program.results, strict=True):
-        np.testing.assert_array_equal(got, wanted.data)
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs as AVX2")
+def test_whole_bytes_at_512_bits_with_the_instructions_in_halves() -> None:
+    """For the first CPUs with AVX-512, which have no VNNI."""
+    program = bytes_program(13)
+    hloc("compile", write("program.mlir", program.text()), "--cpu", "skylake-avx512", "-o", "model.ll")
+    text = re.sub(r'call <[^>]*> asm "", "=v,0"\((<[^>]*> [^)]*)\).*', r"freeze \1", Path("model.ll").read_text())
+    for name, half, lanes, source, result in [
+        ("pmaddubs.w", "ub.sw", 32, "i8", "i16"),
+        ("pmaddw.d", "wd", 16, "i16", "i32"),
+    ]:
+        text = re.sub(rf"declare .*avx512\.{name}.*", "", text)
+        text, calls = re.subn(rf"@llvm\.x86\.avx512\.{name}\.512", f"@{name}", text)
+        whole, part, sums = f"<{2 * lanes} x {source}>", f"<{lanes} x {source}>", f"<{lanes // 2} x {result}>"
+        picks = [f"<{lanes} x i32> <{', '.join(f'i32 {lane + at * lanes}' for lane in range(lanes))}>" for at in (0, 1)]
+        text += f"define internal <{lanes} x {result}> @{name}({whole} %x, {whole} %y) {{\n"
+        for at in (0, 1):
+            text += "".join(f"%{x}{at} = shufflevector {whole} %{x}, {whole} poison, {picks[at]}\n" for x in "xy")
+            text += f"%s{at} = call {sums} @llvm.x86.avx2.pmadd.{half}({part} %x{at}, {part} %y{at})\n"
+        text += f"%s = shufflevector {sums} %s0, {sums} %s1, {picks[0]}\nret <{lanes} x {result}> %s\n}}\n"
+        assert calls > 0
+    check_on_avx2(program, text)
 
 
 @pytest.mark.parametrize("form", ["int4", "w8a8", "w7a7", "w4a8"])

@@ -56,7 +56,10 @@ impl Nest<'_> {
         let is_whole = self.rows.known().is_some();
         let row = |at: i64| if is_whole { b.add(first, at) } else { b.min(b.add(first, at), b.sub(chunk.rows, 1)) };
         let rows: Vec<Value> = (0..height).map(row).collect();
-        let activations: Vec<Pointer> = rows.iter().map(|&row| self.activations(b, chunk, row, workspace)).collect();
+        // A copy has room for whole strips, and whatever integers lie there do no harm.
+        let copied: Vec<Value> =
+            if self.is_float() { rows.clone() } else { (0..height).map(|at| b.add(first, at)).collect() };
+        let activations: Vec<Pointer> = copied.iter().map(|&row| self.activations(b, chunk, row, workspace)).collect();
         let across = panels.len() as i64 * self.vectors;
         let places = || (0..height).flat_map(|row| (0..across).map(move |vector| (row, vector)));
         let slot = |(row, at): (i64, i64)| {
@@ -84,7 +87,7 @@ impl Nest<'_> {
             };
             // Long sums in 16 bits are made apart from their starts, which would only hold registers meanwhile.
             let starts_last = self.plan.short_steps > MOST_STEPS_AT_ONCE;
-            let starts = || rows.iter().flat_map(|row| vec![start(row); across as usize]).collect::<Vec<_>>();
+            let starts = || copied.iter().flat_map(|row| vec![start(row); across as usize]).collect::<Vec<_>>();
             let zeros = vec![b.bits(0, workspace.decoded.element, self.lanes); (height * across) as usize];
             let activations: Vec<Pointer> = activations.iter().map(|&row| step(b, row, number, steps)).collect();
             let source = match source {
