@@ -117,9 +117,13 @@ impl Chain {
     }
 
     /// What a stage leaves for later ones.
-    fn passed_on(&self, stage: Range<usize>) -> impl Iterator<Item = Value> {
+    fn outliving(&self, stage: Range<usize>) -> impl Iterator<Item = usize> {
         let end = stage.end;
-        stage.filter(move |&at| self.last_uses[at] >= end && end < self.ops.len()).map(|at| self.ops[at].result(0))
+        stage.filter(move |&at| self.last_uses[at] >= end && end < self.ops.len())
+    }
+
+    fn passed_on(&self, stage: Range<usize>) -> impl Iterator<Item = Value> {
+        self.outliving(stage).map(|at| self.ops[at].result(0))
     }
 
     /// The cost, in ops, of each stage that begins at `first`.
@@ -133,7 +137,7 @@ impl Chain {
                 own.into_iter().map(|source| ready[source - first]).fold(0.0, f64::max) + latency(self.ops[last]),
             );
             (longest, count) = (longest.max(ready[last - first]), count + latency(self.ops[last]).min(1.0));
-            let stores = 1.5 * self.passed_on(first..last + 1).count() as f64;
+            let stores = 1.5 * self.outliving(first..last + 1).count() as f64;
             // At worst the trips do not overlap at all.
             let waiting = (longest / HIDDEN_CYCLES * count).min(longest * self.ops_per_cycle);
             waiting.max(count) + stores + loaded.len() as f64 / 2.0 + LOOP_OPS

@@ -1,6 +1,6 @@
 //! Loads, stores and stack slots. Nothing assumes more than an element's natural alignment.
 
-use hloc_dialects::ir::{Attr, Element, Type, Value};
+use hloc_dialects::ir::{Attr, Element, Op, Type, Value};
 
 use super::{Arg, Code, lanes_of, register_type, with_lanes};
 
@@ -81,7 +81,13 @@ impl Code {
 
     pub fn store(&self, pointer: Pointer, offset: impl Arg, x: Value) {
         let (address, alignment) = (self.offset(pointer, offset).address, Attr::int(pointer.element.bytes()));
-        self.op("llvm.store", &[self.storable(pointer, x), address], &[], &[("alignment", alignment)]);
+        let store = self.op("llvm.store", &[self.storable(pointer, x), address], &[], &[("alignment", alignment)]);
+        // LLVM would mask a store that keeps some of what was there, and AVX's masked stores are very slow on AMD.
+        let keeps = |select: Op| select.operands()[1..].iter().any(|side| side.made_by("llvm.load").is_some());
+        let has_slow_masks = self.target().has_feature("avx") && !self.target().has_feature("avx512f");
+        if x.ty().is_vector() && x.made_by("llvm.select").is_some_and(keeps) && has_slow_masks {
+            store.set_attr("volatile_", Attr::unit());
+        }
     }
 
     /// Lanes that the mask leaves out are not read, and are zero.
