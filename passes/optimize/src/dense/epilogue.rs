@@ -85,8 +85,9 @@ fn fuse(op: Op, contraction: Contraction, planner: &mut Planner) {
         }
     }
     if runs.len() > 1 {
-        let limit = cycles(&runs[0]) * 1.01 + apart;
-        let chosen = runs[1..].iter().rev().find(|run| run.is_complete() && cycles(run) <= limit);
+        let bare = cycles(&runs[0]) * 1.01;
+        let limit = |run: &Epilogue| if run.saves_no_loop() { bare } else { bare + apart };
+        let chosen = runs[1..].iter().rev().find(|run| run.is_complete() && cycles(run) <= limit(run));
         chosen.inspect(|epilogue| epilogue.build());
     }
 }
@@ -107,6 +108,15 @@ impl Epilogue {
     fn results(&self) -> Vec<(Value, usize, usize)> {
         let escapes = |value: Value| value.uses().iter().any(|at| !self.ops.contains(&at.op));
         self.members.iter().copied().filter(|member| escapes(member.0)).collect()
+    }
+
+    /// Whether it only moves whole rows, for elementwise ops, which would read them where they are.
+    fn saves_no_loop(&self) -> bool {
+        let inner =
+            |layout: usize| self.contraction.axes.iter().position(|axis| axis.size > 1 && axis.strides[layout] == 1);
+        let is_read_by_loops = |value: Value| value.uses().iter().all(|at| at.op.kind().is_elementwise());
+        let is_free = |(value, _, layout): (Value, usize, usize)| inner(layout) == inner(2) && is_read_by_loops(value);
+        self.terms.len() == 1 && self.results().into_iter().all(is_free)
     }
 
     fn inputs(&self) -> Vec<(usize, Value, usize)> {
