@@ -10,27 +10,31 @@ HEADS, DEPTH = 3, 32
 
 
 def attention(queries: int, length: int, fill: float, hides: bool = False, layers: int = 0) -> str:
-    """With `hides`, the mask is true where nothing is seen. With `layers`, a loop feeds the result back as the queries."""
+    """With `hides`, the mask is true where nothing is seen. With `layers`, a loop makes queries of the result."""
     q, kv, scores, rows = (
         "tensor<" + "x".join(map(str, dims)) + "xf32>"
         for dims in [(HEADS, queries, DEPTH), (HEADS, length, DEPTH), (HEADS, queries, length), (HEADS, queries)]
     )
     mask, masks = f"tensor<{queries}x{length}xi1>", scores.replace("f32", "i1")
     layer = f"""
-      %dots = stablehlo.dot_general %q, %k, batching_dims = [0] x [0], contracting_dims = [2] x [2] : ({q}, {kv}) -> {scores}
+      %dots = stablehlo.dot_general %q, %k, batching_dims = [0] x [0], contracting_dims = [2] x [2]
+        : ({q}, {kv}) -> {scores}
       %masks = stablehlo.broadcast_in_dim %mask, dims = [1, 2] : ({mask}) -> {masks}
       %fill = stablehlo.constant dense<0x{np.float32(fill).view(np.uint32):08X}> : {scores}
       %scores = stablehlo.select %masks, {"%fill, %dots" if hides else "%dots, %fill"} : {masks}, {scores}
       %least = stablehlo.constant dense<0xFF800000> : tensor<f32>
       %zero = stablehlo.constant dense<0.0> : tensor<f32>
-      %max = stablehlo.reduce(%scores init: %least) applies stablehlo.maximum across dimensions = [2] : ({scores}, tensor<f32>) -> {rows}
+      %max = stablehlo.reduce(%scores init: %least) applies stablehlo.maximum across dimensions = [2]
+        : ({scores}, tensor<f32>) -> {rows}
       %maxes = stablehlo.broadcast_in_dim %max, dims = [0, 1] : ({rows}) -> {scores}
       %shifted = stablehlo.subtract %scores, %maxes : {scores}
       %weights = stablehlo.exponential %shifted : {scores}
-      %sum = stablehlo.reduce(%weights init: %zero) applies stablehlo.add across dimensions = [2] : ({scores}, tensor<f32>) -> {rows}
+      %sum = stablehlo.reduce(%weights init: %zero) applies stablehlo.add across dimensions = [2]
+        : ({scores}, tensor<f32>) -> {rows}
       %sums = stablehlo.broadcast_in_dim %sum, dims = [0, 1] : ({rows}) -> {scores}
       %shares = stablehlo.divide %weights, %sums : {scores}
-      %turned = stablehlo.dot_general %v, %shares, batching_dims = [0] x [0], contracting_dims = [1] x [2] : ({kv}, {scores}) -> tensor<{HEADS}x{DEPTH}x{queries}xf32>
+      %turned = stablehlo.dot_general %v, %shares, batching_dims = [0] x [0], contracting_dims = [1] x [2]
+        : ({kv}, {scores}) -> tensor<{HEADS}x{DEPTH}x{queries}xf32>
       %y = stablehlo.transpose %turned, dims = [0, 2, 1] : (tensor<{HEADS}x{DEPTH}x{queries}xf32>) -> {q}
     """
     loop = f"""

@@ -164,7 +164,7 @@ def test_sums_in_16_bits_never_overflow(cpu: str, rows: int) -> None:
 
 
 def bytes_program(rows: int) -> Narrow:
-    """Small activations take long runs, middling ones short runs, and large ones are widened. Each kind has outliers."""
+    """Small activations take long runs, middling ones short runs, and large ones are widened. All have outliers."""
     program, random = Narrow(0), np.random.default_rng(rows)
     for spread, groups, dtype in [
         (3, 1, np.int8),

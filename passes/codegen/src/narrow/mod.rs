@@ -3,6 +3,7 @@
 //! ```text
 //! for each point of the batch, and each chunk of rows:
 //!     copy the chunk's activations, unless they can be read where they lie      (stays in the second-level cache)
+//!     for whole bytes on x86 without VNNI: set their outliers aside
 //!     for each block of columns:
 //!         lay its codes out in panels, unless they are a constant
 //!         for each panel:

@@ -38,10 +38,10 @@ impl Nest<'_> {
                 if self.rows.known().is_some() { b.index(height) } else { b.min(b.sub(chunk.rows, first), height) };
             self.run_epilogue(b, (chunk, first, live), panel, workspace.sums);
         };
-        // A last strip of unknown height takes the next tile up, whose spare rows repeat the last one.
         let least = ceil_div(BUSY_SUMS, self.vectors);
         let thin =
             if self.is_float() && least < self.height && self.height + least / 2 <= 2 * least { least / 2 } else { 0 };
+        // A last strip of unknown height takes the next tile up, whose spare rows are not used.
         let mut short: Vec<i64> = match self.rows.known().map(|rows| (rows - 1) % self.chunk_rows() + 1) {
             Some(rows) if rows > self.height && (1..=thin).contains(&(rows % self.height)) => {
                 vec![rows % self.height + self.height - least, least]

@@ -153,7 +153,8 @@ fn round_activations(b: &Builder, x: Value, axis: usize, weights_group: Option<i
         b.reduce_with(BinaryOp::Max, b.abs(grouped), b.full(&Shape::scalar(x.element()), 0.0), &[axis + 1]);
     let most = f64::from(form.largest_byte());
     if form == Form::Int8 && weights_group.is_none() {
-        largest = b.max(largest, b.sum(b.scale(b.abs(grouped), most / MOST_MEAN_CODE / group as f64), &[axis + 1]));
+        let wider = b.sum(b.scale(b.abs(grouped), most / MOST_MEAN_CODE / group as f64), &[axis + 1]);
+        largest = b.select(b.lt(wider, b.like(wider, f64::INFINITY)), b.max(largest, wider), largest);
     }
     let others: Vec<usize> = (0..dims.len()).filter(|&other| other != axis + 1).collect();
     let spread = |each: Value| b.broadcast(each, &dims, &others);
