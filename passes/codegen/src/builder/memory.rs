@@ -152,7 +152,12 @@ impl Code {
 
     pub fn stack(&self, element: Element, count: i64) -> Pointer {
         let stored = if element.is_bool() { Element::I8 } else { element };
-        Pointer { address: self.stack_raw(register_type(stored, 1), count), element }
+        let (address, register) = (self.stack_raw(register_type(stored, 1), count), self.target().vector_bits / 8);
+        // Vectors would else lie across cache lines, or not, by where the caller's stack happens to be.
+        if register > 16 && count * stored.bytes() >= 4 * register {
+            address.defining_op().expect("an alloca").set_attr("alignment", Attr::int(register));
+        }
+        Pointer { address, element }
     }
 
     pub fn var(&self, initial: Value) -> Variable {
