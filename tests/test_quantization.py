@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from command import evaluate, hloc, refusal, write
-from dense_programs import Program, Window
+from dense_programs import Program, Window, ints
 from test_narrow_weights import Narrow
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -58,6 +58,61 @@ def test_each_form_reports_its_size_and_error(form: str, bits: float, error: flo
         measured = np.linalg.norm(got - exact.data) / np.linalg.norm(exact.data)
         assert error / 20 < measured < error
         assert float(reported) == pytest.approx(measured, rel=0.02)
+
+
+def uneven(program: Narrow, shape: list[int], summed: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Weights whose size along `summed` varies sixtyfold, and those sizes."""
+    sizes = 60 ** program.numbers.rand(*(size if axis in summed else 1 for axis, size in enumerate(shape)))
+    return (program.numbers.randn(*shape) * sizes).astype(np.float32), sizes.astype(np.float32)
+
+
+def relative_errors(program: Narrow, *flags: str) -> list[float]:
+    pairs = zip(program.run(*flags), program.results, strict=True)
+    return [np.linalg.norm(got - exact.data) / np.linalg.norm(exact.data) for got, exact in pairs]
+
+
+@pytest.mark.parametrize("form", ["int4", "w4a8"])
+@pytest.mark.parametrize("right", ["kxl", "xlk", "lkx"])
+def test_small_weights_survive_beside_large_ones(form: str, right: str) -> None:
+    """Each input adds as much to the result, so unbalanced groups would lose half of it."""
+    program, size = Narrow(0), {"k": 32, "l": 64, "x": 80}
+    stack, sizes = uneven(program, [3, *map(size.get, right)], [0, 1 + right.index("k"), 1 + right.index("l")])
+    zero, third = (program.argument(np.array(n, np.int32)) for n in (0, 2))
+    attributes = f"slice_sizes = {ints([1, *stack.shape[1:]])}"
+    layer = program.op("dynamic_slice", [program.constant(stack), third, zero, zero, zero], stack[2:], attributes)
+    for index, weights in [(2, program.reshape(layer, list(stack.shape[1:]))), (1, program.constant(stack[1]))]:
+        x = program.numbers.randn(64, 5, 32).astype(np.float32) / np.einsum(f"{right}->lxk", sizes[index])
+        program.results.append(program.dot(program.argument(x), "lmk", weights, right))
+        turned = program.transpose(weights, [2, 1, 0])
+        program.results.append(program.dot(turned, right[::-1], program.argument(-x), "lnk"))
+    assert max(relative_errors(program, "--quantize", form)) < 0.16
+
+
+@pytest.mark.parametrize("case", ["returned", "both_axes", "reversed", "uneven_view"])
+def test_weights_that_cannot_be_balanced_keep_their_values(case: str) -> None:
+    program = Narrow(0)
+    if case == "uneven_view":
+        stack = program.constant(uneven(program, [2, 48, 128], [1])[0])
+        factor = program.reshape(program.transpose(stack, [0, 2, 1]), [384, 32])
+    else:
+        factor = program.constant(uneven(program, [128, 64], [1])[0])
+    if case == "reversed":
+        factor = program.op("reverse", [factor], factor.data[:, ::-1], "dimensions = array<i64: 1>")
+    for axes in ["xk", "kx"][: 1 + (case == "both_axes")]:
+        x = program.numbers.randn(5, factor.data.shape[axes.index("k")]).astype(np.float32)
+        program.results.append(program.dot(program.argument(x), "mk", factor, axes))
+    if case == "returned":
+        program.results.append(factor)
+    assert max(relative_errors(program, "--quantize", "int4")) < 0.16
+
+
+def test_weights_that_four_bits_hold_stay_exact() -> None:
+    program = Narrow(0)
+    codes = program.numbers.randint(-1, 2, (64, 64)) * program.numbers.randint(1, 8, 64)
+    codes[:, ::32] = -8
+    weights = program.constant(codes.astype(np.float32))
+    program.results.append(program.dot(program.leaf([5, 64], np.float32), "mk", weights, "xk"))
+    program.check("--quantize", "int4")
 
 
 def test_quantize_says_when_it_has_nothing_to_do() -> None:

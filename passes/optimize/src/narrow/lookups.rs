@@ -28,6 +28,23 @@ pub fn rows_taken(op: Op) -> Option<Value> {
     .filter(|rows| rows.shape().count() > 0 && table.dims()[0] <= i32::MAX.into())
 }
 
+pub fn take_rows(b: &Builder, matrix: Value, rows: Value, by_gather: bool) -> Value {
+    let slice_sizes = vec![1, matrix.dims()[1]];
+    if !by_gather {
+        return b.dynamic_slice(matrix, &[rows, b.like_int(rows, 0)], &slice_sizes);
+    }
+    let (offset_dims, first) = (vec![1], vec![0]);
+    let gather = Gather {
+        offset_dims,
+        collapsed_slice_dims: first.clone(),
+        start_index_map: first,
+        index_vector_dim: 1,
+        slice_sizes,
+        ..Gather::default()
+    };
+    b.gather(matrix, b.reshape(rows, &[rows.shape().count(), 1]), gather)
+}
+
 fn lookups(table: Value) -> Vec<Op> {
     let users = table.uses().into_iter().filter(|at| at.index == 0).map(|at| at.op);
     users.filter(|&op| rows_taken(op).is_some()).collect()

@@ -1,8 +1,10 @@
 //! Low-bit weights and integer products. Contractions that have them become kernels of the `narrow` family.
 
+mod balance;
 mod decoding;
 mod form;
 mod integers;
+mod layout;
 mod lookups;
 mod pack;
 mod quantize;

@@ -7,18 +7,20 @@
 //! ```
 //!
 //! A weight is a constant that a dot or a convolution multiplies, or whose rows are looked up. Its first such use says
-//! which of its axes are summed over, and scales are shared along those.
+//! which of its axes are summed over, and scales are shared along those. 4-bit weights are [balanced](super::balance) first.
 
 use hloc_common::dead::erase_if_dead;
 use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape, Value};
 use hloc_dialects::ops::contraction::{Axis, Contraction, merge};
-use hloc_dialects::ops::{BinaryOp, Builder, Gather, Kind, UnaryOp};
+use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp};
 use hloc_dialects::{Result, keys, op, refuse};
 use rustc_hash::FxHashMap;
 
+use super::balance::{Reader, readers};
 use super::decoding::Place;
-use super::lookups::rows_taken;
-use super::rounding::{Form, Layout, Rounded};
+use super::layout::Layout;
+use super::lookups::{rows_taken, take_rows};
+use super::rounding::{Form, Rounded};
 use crate::regions::ops_outside_kernels;
 
 /// Smaller constants, such as a network's first filters, save little and cost the most accuracy.
@@ -34,25 +36,34 @@ pub fn run(module: Op) -> Result<()> {
         refuse!(module, "`{name}` is no form of weights")
     };
     let ops = ops_outside_kernels(module);
-    let products =
-        ops.iter().flat_map(|&op| [1, 0].into_iter().find_map(|side| Some((op, side, weight_of(op, side)?))));
-    let products: Vec<(Op, usize, (Value, Layout))> = products.collect();
+    let products = ops.iter().flat_map(|&op| [1, 0].into_iter().find_map(|side| Product::of(op, side)));
+    let products: Vec<Product> = products.collect();
+    let by_op: FxHashMap<Op, &Product> = products.iter().map(|product| (product.op, product)).collect();
     let tables = ops.iter().filter(|op| op.name() == op::GATHER).filter_map(|&op| table_of(op));
 
     let (mut done, mut report) = (FxHashMap::default(), vec![]);
-    for (constant, layout) in products.iter().map(|product| product.2.clone()).chain(tables.collect::<Vec<_>>()) {
+    let factors = products.iter().map(|product| (product.constant, product.layout.clone()));
+    for (constant, layout) in factors.chain(tables.collect::<Vec<_>>()) {
         done.entry(constant).or_insert_with(|| {
             let is_table = constant.uses().iter().any(|at| at.op.name() == op::GATHER);
             // A token is only its row, which four bits would blur.
             let form = if is_table && form == Form::Int4 { Form::Int8 } else { form };
             let original = constant.literal().expect("a weight is a constant");
-            let rounded = Rounded::new(original, form, &layout)?;
+            let depth_of = |reader: &Reader| {
+                let product = by_op.get(&reader.dot)?;
+                product.depth.as_ref().filter(|_| product.side == reader.side && product.layout == layout)
+            };
+            let readers = readers(constant).filter(|all| all.iter().all(|reader| depth_of(reader).is_some()));
+            let rounded = Rounded::new(original, form, &layout, readers.as_deref())?;
+            if let Some((balance, readers)) = rounded.balance.as_ref().zip(readers) {
+                readers.iter().for_each(|reader| balance.compensate(*reader, depth_of(reader).expect("checked")));
+            }
             report.push(Attr::dictionary(&[("bytes", Attr::int(rounded.bytes)), ("original", original.attr())]));
             replace(constant, &rounded);
             Some((layout, rounded.group))
         });
     }
-    for (op, side, (constant, layout)) in products.into_iter().filter(|_| rounds_activations) {
+    for Product { op, side, constant, layout, .. } in products.into_iter().filter(|_| rounds_activations) {
         if let (Kind::Dot(dims), Some((chosen, group))) = (op.kind(), &done[&constant])
             && let Some(&axis) = [dims.rhs_contracting, dims.lhs_contracting][side].last().filter(|_| *chosen == layout)
         {
@@ -74,30 +85,48 @@ fn table_of(gather: Op) -> Option<(Value, Layout)> {
     Some((table, Layout::new(&table.shape(), &[row])?))
 }
 
-/// The constant behind a factor, and which of its axes `op` sums over.
-fn weight_of(op: Op, side: usize) -> Option<(Value, Layout)> {
-    let summed = match op.kind() {
-        Kind::Dot(dims) => [dims.lhs_contracting, dims.rhs_contracting][side].clone(),
-        Kind::Convolution(conv) if side == 1 => {
-            [&conv.dims.kernel_spatial[..], &[conv.dims.kernel_input_feature]].concat()
-        }
-        _ => return None,
-    };
-    let mut place = Place { value: Some(op.operand(side)).filter(|x| x.element() == Element::F32)?, layout: 0 };
-    let shape = place.value.shape();
-    let depth = summed.iter().map(|&axis| Axis::new(shape.dims[axis], vec![shape.strides()[axis]]));
-    let mut nest = Contraction { axes: vec![], depth: depth.collect(), offsets: vec![0] };
+/// A dot or a convolution, and the constant behind its operand `side`.
+struct Product {
+    op: Op,
+    side: usize,
+    constant: Value,
+    layout: Layout,
+    /// The steps of its sum through the constant, in the op's order, if they are the same for every output.
+    depth: Option<Vec<Axis>>,
+}
+
+impl Product {
+    fn of(op: Op, side: usize) -> Option<Self> {
+        let summed = match op.kind() {
+            Kind::Dot(dims) => [dims.lhs_contracting, dims.rhs_contracting][side].clone(),
+            Kind::Convolution(conv) if side == 1 => {
+                [&conv.dims.kernel_spatial[..], &[conv.dims.kernel_input_feature]].concat()
+            }
+            _ => return None,
+        };
+        let factor = Some(op.operand(side)).filter(|x| x.element() == Element::F32)?;
+        let (constant, mut sorted) = weight_behind(factor, &[], &summed)?;
+        sorted.iter_mut().for_each(|axis| axis.strides[0] = axis.strides[0].abs());
+        sorted.sort_by_key(|axis| -axis.strides[0]);
+        let others: Vec<usize> = (0..factor.rank()).filter(|axis| !summed.contains(axis)).collect();
+        let depth = weight_behind(factor, &others, &summed).map(|(_, depth)| depth);
+        Some(Self { op, side, constant, layout: Layout::new(&constant.shape(), &merge(&sorted, 0..1))?, depth })
+    }
+}
+
+/// The constant that `factor` shows, and its `summed` axes there. These and `others` must step evenly through it.
+fn weight_behind(factor: Value, others: &[usize], summed: &[usize]) -> Option<(Value, Vec<Axis>)> {
+    let (mut place, shape) = (Place { value: factor, layout: 0 }, factor.shape());
+    let [axes, depth] = [others, summed]
+        .map(|axes| axes.iter().map(|&axis| Axis::new(shape.dims[axis], vec![shape.strides()[axis]])).collect());
+    let mut nest = Contraction { axes, depth, offsets: vec![0] };
     loop {
         place = place.behind_views(&mut nest);
         let Some(source) = place.value.defining_op().filter(|op| op.name() != op::CONSTANT) else { break };
         let is_layer = source.name() == op::DYNAMIC_SLICE && rows_taken(source).is_some();
         place.value = (is_layer || source.kind() == Kind::Convert).then(|| source.operand(0))?;
     }
-    let mut depth = nest.select(&[place.layout]).depth;
-    depth.iter_mut().for_each(|axis| axis.strides[0] = axis.strides[0].abs());
-    depth.sort_by_key(|axis| -axis.strides[0]);
-    let constant = Some(place.value).filter(|&value| is_weight(value))?;
-    Some((constant, Layout::new(&constant.shape(), &merge(&depth, 0..1))?))
+    is_weight(place.value).then(|| (place.value, nest.select(&[place.layout]).depth))
 }
 
 /// Lookups take their rows before they decode them, and everything else reads the decoded whole.
@@ -124,23 +153,6 @@ fn replace(constant: Value, rounded: &Rounded) {
         let b = Builder::before(op);
         stand_for(&b, constant, rounded.decode(&b, codes, scales));
     }
-}
-
-fn take_rows(b: &Builder, matrix: Value, rows: Value, by_gather: bool) -> Value {
-    let slice_sizes = vec![1, matrix.dims()[1]];
-    if !by_gather {
-        return b.dynamic_slice(matrix, &[rows, b.like_int(rows, 0)], &slice_sizes);
-    }
-    let (offset_dims, first) = (vec![1], vec![0]);
-    let gather = Gather {
-        offset_dims,
-        collapsed_slice_dims: first.clone(),
-        start_index_map: first,
-        index_vector_dim: 1,
-        slice_sizes,
-        ..Gather::default()
-    };
-    b.gather(matrix, b.reshape(rows, &[rows.shape().count(), 1]), gather)
 }
 
 /// `x` as bytes times a scale for each group along `axis`. A NaN or an infinity makes its group's scale one too.

@@ -3,10 +3,15 @@
 use half::{bf16, f16};
 use hloc_dialects::ir::{Element, Literal, Shape, Value};
 use hloc_dialects::ops::Builder;
-use hloc_dialects::ops::contraction::{Axis, offsets};
+
+use super::balance::{Balance, Reader};
+use super::layout::Layout;
 
 /// How many 4-bit weights share a scale.
 const GROUP: i64 = 32;
+/// A balance mostly moves the squared error to where it matters less. It multiplies that of weights that were rounded
+/// before, and those go without.
+const MOST_BALANCED_ERROR: f64 = 1.25;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -37,40 +42,6 @@ impl Form {
     }
 }
 
-/// A reshaping of a constant: each size, and whether one scale serves the whole axis.
-#[derive(Clone, PartialEq)]
-pub struct Layout(Vec<(i64, bool)>);
-
-impl Layout {
-    /// `summed` is in order of falling strides. The constant's first axis stays one, unless it is summed over.
-    pub fn new(shape: &Shape, summed: &[Axis]) -> Option<Self> {
-        let (mut axes, mut rest) = (vec![], shape.count());
-        for axis in summed {
-            let span = Some(axis.size * axis.strides[0]).filter(|&span| span > 0 && rest % span == 0)?;
-            axes.extend([(rest / span, false), (axis.size, true)]);
-            rest = axis.strides[0];
-        }
-        let (leading, _) = axes.first_mut()?;
-        let rows = Some(shape.dims[0]).filter(|rows| *leading % rows == 0).unwrap_or(1);
-        *leading /= rows;
-        Some(Self([(rows, false)].into_iter().chain(axes).chain([(rest, false)]).collect()))
-    }
-
-    fn grouped(&self) -> Option<Self> {
-        let at = self.0.iter().rposition(|&(size, is_shared)| is_shared && size % GROUP == 0)?;
-        let mut axes: Vec<(i64, bool)> = self.0.iter().map(|&(size, _)| (size, false)).collect();
-        axes.splice(at..=at, [(self.0[at].0 / GROUP, false), (GROUP, true)]);
-        Some(Self(axes))
-    }
-
-    /// The places of the elements along the axes that are shared, or along the others.
-    fn places(&self, shared: bool) -> Vec<i64> {
-        let stride = |at: usize| self.0[at + 1..].iter().map(|axis| axis.0).product();
-        let axes = (0..self.0.len()).filter(|&at| self.0[at].1 == shared);
-        offsets(&axes.map(|at| Axis::new(self.0[at].0, vec![stride(at)])).collect::<Vec<_>>(), 0, 0)
-    }
-}
-
 pub struct Rounded {
     /// In the shape of the constant.
     pub codes: Literal,
@@ -81,11 +52,13 @@ pub struct Rounded {
     pub group: Option<i64>,
     /// What it takes in an object.
     pub bytes: i64,
+    /// What the weights were divided by, which their readers must make up for.
+    pub balance: Option<Balance>,
 }
 
 impl Rounded {
-    /// `None` where the form would save nothing, or cannot hold the values.
-    pub fn new(weights: Literal, form: Form, layout: &Layout) -> Option<Self> {
+    /// `None` where the form would save nothing, or cannot hold the values. Only `readers` allow a balance.
+    pub fn new(weights: Literal, form: Form, layout: &Layout, readers: Option<&[Reader]>) -> Option<Self> {
         let (shape, bytes) = (weights.shape(), weights.bytes());
         let weight = |at: i64| match shape.element {
             Element::F16 => f16::from_le_bytes(bytes.as_chunks().0[at as usize]).to_f32(),
@@ -105,41 +78,34 @@ impl Rounded {
             };
             let halves: Vec<[u8; 2]> = (0..shape.count()).map(|at| narrow(weight(at))).collect();
             let codes = Literal::from_bytes(&shape.with_element(element), halves.as_flattened());
-            return Some(Self { codes, scales: None, layout: layout.clone(), group: None, bytes: 2 * shape.count() });
+            let (layout, bytes) = (layout.clone(), 2 * shape.count());
+            return Some(Self { codes, scales: None, layout, group: None, bytes, balance: None });
         }
 
-        let grouped = layout.grouped().filter(|_| form == Form::Int4);
-        let (group, layout) = (grouped.as_ref().map(|_| GROUP), grouped.unwrap_or(layout.clone()));
-        let has_half_scales = group.is_some() && (1e-2..1e4).contains(&largest);
-        let (starts, steps) = (layout.places(false), layout.places(true));
+        let grouped = layout.grouped(GROUP).filter(|_| form == Form::Int4);
+        let (group, shared) = (grouped.as_ref().map(|_| GROUP), grouped.unwrap_or(layout.clone()));
+        let range = if group.is_some() { NIBBLES } else { (-form.largest_byte(), form.largest_byte()) };
+        let runs = Runs { weight, starts: shared.places(false), steps: shared.places(true), range };
         // Scales of their own would outweigh so few weights.
-        (steps.len() >= 8).then_some(())?;
-        let (mut codes, mut scales, mut run) = (vec![0; shape.count() as usize], vec![], vec![]);
-        for start in &starts {
-            run.clear();
-            run.extend(steps.iter().map(|step| weight(start + step)));
-            // The largest of a group goes to the side that has one more code.
-            let mut scale =
-                if group.is_some() { extreme(&run) / NIBBLES.0 } else { extreme(&run).abs() / form.largest_byte() };
-            if has_half_scales {
-                scales.extend(f16::from_f32(scale).to_le_bytes());
-                scale = f16::from_f32(scale).to_f32();
-            } else {
-                scales.extend(scale.to_le_bytes());
+        (runs.steps.len() >= 8).then_some(())?;
+        let has_half_scales = group.is_some() && (1e-2..1e4).contains(&largest);
+        let mut best = (runs.round(None, has_half_scales), None);
+        if let Some(balance) = readers.filter(|_| group.is_some()).and_then(|all| Balance::new(weight, layout, all)) {
+            let balanced = runs.round(Some(&balance), has_half_scales);
+            if balanced.error < MOST_BALANCED_ERROR * best.0.error {
+                best = (balanced, Some(balance));
             }
-            let range = if group.is_some() { NIBBLES } else { (-form.largest_byte(), form.largest_byte()) };
-            steps
-                .iter()
-                .zip(&run)
-                .for_each(|(step, &x)| codes[(start + step) as usize] = code(x, scale, range) as i8 as u8);
         }
-        let (rows, element) = (layout.0[0].0, if has_half_scales { Element::F16 } else { Element::F32 });
+        let (Codes { codes, scales, .. }, balance) = best;
+        let (rows, element) = (shared.rows(), if has_half_scales { Element::F16 } else { Element::F32 });
+        let sides = scales.len() + balance.as_ref().map_or(0, |balance| size_of_val(&balance.factors[..]));
         Some(Self {
-            bytes: shape.count() / if group.is_some() { 2 } else { 1 } + scales.len() as i64,
+            bytes: shape.count() / if group.is_some() { 2 } else { 1 } + sides as i64,
             codes: Literal::from_bytes(&shape.with_element(Element::I8), &codes),
-            scales: Some(Literal::from_bytes(&Shape::new(&[rows, starts.len() as i64 / rows], element), &scales)),
-            layout,
+            scales: Some(Literal::from_bytes(&Shape::new(&[rows, runs.starts.len() as i64 / rows], element), &scales)),
+            layout: shared,
             group,
+            balance,
         })
     }
 
@@ -158,6 +124,49 @@ impl Rounded {
 }
 
 const NIBBLES: (f32, f32) = (-8.0, 7.0);
+
+/// The weights at `steps` from each start share a scale.
+struct Runs<W> {
+    weight: W,
+    starts: Vec<i64>,
+    steps: Vec<i64>,
+    range: (f32, f32),
+}
+
+struct Codes {
+    codes: Vec<u8>,
+    scales: Vec<u8>,
+    /// The sum of the squares, which is not finite if a scale overflowed.
+    error: f64,
+}
+
+impl<W: Fn(i64) -> f32> Runs<W> {
+    fn round(&self, balance: Option<&Balance>, has_half_scales: bool) -> Codes {
+        let Self { weight, starts, steps, range } = self;
+        let mut done = Codes { codes: vec![0; starts.len() * steps.len()], scales: vec![], error: 0.0 };
+        let terms: Vec<usize> = steps.iter().map(|&step| balance.map_or(0, |balance| balance.index(step))).collect();
+        let mut run = vec![];
+        for &start in starts {
+            let factors = balance.map_or(&[1.0][..], |balance| &balance.factors[balance.index(start)..]);
+            run.clear();
+            run.extend(steps.iter().zip(&terms).map(|(step, &term)| weight(start + step) / factors[term]));
+            // The largest of a group goes to the side that has one more code.
+            let mut scale = if *range == NIBBLES { extreme(&run) / range.0 } else { extreme(&run).abs() / range.1 };
+            if has_half_scales {
+                done.scales.extend(f16::from_f32(scale).to_le_bytes());
+                scale = f16::from_f32(scale).to_f32();
+            } else {
+                done.scales.extend(scale.to_le_bytes());
+            }
+            for ((step, &term), &x) in steps.iter().zip(&terms).zip(&run) {
+                let code = code(x, scale, *range);
+                done.codes[(start + step) as usize] = code as i8 as u8;
+                done.error += f64::from((code * scale - x) * factors[term]).powi(2);
+            }
+        }
+        done
+    }
+}
 
 fn code(x: f32, scale: f32, (least, most): (f32, f32)) -> f32 {
     // Adding this leaves no bits after the point, with no call of the C library.
