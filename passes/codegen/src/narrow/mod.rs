@@ -188,8 +188,9 @@ impl Nest<'_> {
 
     fn block_panels(&self) -> i64 {
         if self.runs_abreast() {
-            // A core reads four streams from memory much faster than one. Nibbles take longer to decode than to read.
-            let streams = if self.is_float() && self.packing.bits == 4 { 1 } else { 4 };
+            // A core reads four streams from memory much faster than one. Nibbles take longer to decode than to
+            // read, and need only enough to share each activation among four vectors.
+            let streams = if self.is_float() && self.packing.bits == 4 { (4 / self.vectors).max(1) } else { 4 };
             return (streams / self.most_rows).clamp(1, self.panels);
         }
         // Codes that lie along the columns are read several cache lines at a time.
@@ -243,25 +244,37 @@ impl Nest<'_> {
                 let (batch, first) = (b.udiv(index, chunks), b.mul(b.urem(index, chunks), chunk_rows));
                 let rows = if is_one_chunk { self.rows } else { b.min(b.sub(self.rows, first), chunk_rows) };
                 let chunk = Chunk { batch, first: if is_one_chunk { b.index(0) } else { first }, rows };
-                self.copy_activations(b, chunk, &workspace);
                 let before = b.mul(index, blocks);
-                b.for_range(b.max(b.sub(low, before), 0), b.min(b.sub(high, before), blocks), 1, |b, block| {
+                let first_block = b.max(b.sub(low, before), 0);
+                if self.runs_abreast() {
+                    self.abreast(b, batch, first_block)
+                        .into_iter()
+                        .for_each(|(at, codes)| self.fetch_start(b, at, codes));
+                }
+                self.copy_activations(b, chunk, &workspace);
+                b.for_range(first_block, b.min(b.sub(high, before), blocks), 1, |b, block| {
                     self.run_block(b, chunk, block, &workspace);
                 });
             });
         });
     }
 
+    fn packed(&self, b: &Code, panel: Panel) -> Pointer {
+        step(b, self.buffers[CODES].cast(Element::U8), self.place_of(b, panel), self.panel_bytes())
+    }
+
+    /// The panels of a block that runs abreast, and their codes.
+    fn abreast(&self, b: &Code, batch: Value, block: Value) -> Vec<(Panel, Pointer)> {
+        let (size, last) = (self.block_panels(), self.panels - 1);
+        let numbers = (0..size).map(|at| b.min(b.add(block, at * ceil_div(self.panels, size)), last));
+        numbers.map(|number| Panel { batch, number }).map(|panel| (panel, self.packed(b, panel))).collect()
+    }
+
     fn run_block(&self, b: &Code, chunk: Chunk, block: Value, workspace: &Workspace) {
         let (size, batch) = (self.block_panels(), chunk.batch);
-        let packed = |b: &Code, panel: Panel| {
-            step(b, self.buffers[CODES].cast(Element::U8), self.place_of(b, panel), self.panel_bytes())
-        };
         if self.runs_abreast() {
             let blocks = ceil_div(self.panels, size);
-            let panels = (0..size).map(|at| Panel { batch, number: b.min(b.add(block, at * blocks), self.panels - 1) });
-            let panels: Vec<(Panel, Pointer)> = panels.map(|panel| (panel, packed(b, panel))).collect();
-            self.run_few_rows(b, chunk, &panels, workspace);
+            self.run_few_rows(b, chunk, &self.abreast(b, batch, block), workspace);
             // Those past the end only repeated the last one.
             let existing = b.udiv(b.sub(b.index(self.panels + blocks - 1), block), blocks);
             return b.repeat(existing, |b, at| {
@@ -276,7 +289,7 @@ impl Nest<'_> {
         b.repeat(panels, |b, at| {
             let panel = Panel { batch, number: b.add(first, at) };
             let codes = if self.plan.is_packed(CODES) {
-                packed(b, panel)
+                self.packed(b, panel)
             } else {
                 step(b, workspace.codes, at, self.panel_bytes())
             };

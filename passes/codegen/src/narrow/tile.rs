@@ -8,7 +8,7 @@ use super::activations::Chunk;
 use super::columns::Panel;
 use super::products::widen_short_sums;
 use super::runs::Runs;
-use super::weights::Group;
+use super::weights::{Group, RAISED_STEPS};
 use super::{MOST_STEPS_AT_ONCE, Nest, Workspace};
 use crate::builder::{Arg, Code, Pointer};
 use crate::dense::access::{locate, step};
@@ -182,7 +182,7 @@ impl Nest<'_> {
         let turns = if waits { wanted.div_ceil(tile).next_power_of_two() } else { 1 };
         let unrolled = match (product, source) {
             (Product::Short, _) => self.plan.short_steps.max(4),
-            (_, Source::RaisedCodes) => 32,
+            (_, Source::RaisedCodes) => RAISED_STEPS,
             _ => self.steps_per_word().max(4).max(turns as i64),
         };
         let mut carries = starts.to_vec();

@@ -17,6 +17,8 @@ use crate::formulas::{Cursor, transpose};
 const FETCHED_AHEAD: i64 = 1536;
 /// From the bottom of a lane to its top nibble.
 pub const RAISED_BITS: i32 = 28;
+/// The steps in one trip of a loop over raised codes.
+pub const RAISED_STEPS: i64 = 32;
 
 /// One group of a panel.
 pub struct Group {
@@ -68,6 +70,15 @@ impl Nest<'_> {
         }
     }
 
+    /// Asks at once for what lies too near the start of a packed panel to be fetched ahead.
+    pub(super) fn fetch_start(&self, b: &Code, panel: Panel, codes: Pointer) {
+        b.for_range(0, FETCHED_AHEAD, 64, |b, at| b.prefetch(b.offset(codes, at), 0));
+        for side in self.sides().filter(|&side| self.plan.is_packed(side)) {
+            let start = step(b, self.buffers[side], self.place_of(b, panel), self.groups * self.packing.width);
+            (0..FETCHED_AHEAD / 4).step_by(64).for_each(|at| b.prefetch(start.cast(Element::U8), at));
+        }
+    }
+
     /// The unscaled weights for step `first + later` of a group, where `first` begins a word.
     pub(super) fn weights(&self, b: &Code, group: &Group, (first, later): (Value, i64), vector: i64) -> Value {
         let (packing, lanes, per_word) = (self.packing, self.lanes, self.steps_per_word());
@@ -103,8 +114,11 @@ impl Nest<'_> {
 
     /// Whether the weights are just signed nibbles, on a CPU where two shifts cost much more than a mask.
     pub(super) fn can_raise_codes(&self, target: &MachineModel) -> bool {
-        let has_shuffles = target.has_feature(if target.vector_bits == 512 { "avx512bw" } else { "avx2" });
-        self.is_float() && self.packing.bits == 4 && self.packing.is_signed && self.only_converts() && has_shuffles
+        self.is_float()
+            && self.packing.bits == 4
+            && self.packing.is_signed
+            && self.only_converts()
+            && target.has_feature("avx2")
     }
 
     /// [`weights`](Self::weights) times two to the [`RAISED_BITS`].
@@ -113,18 +127,12 @@ impl Nest<'_> {
         let (row, at) = (step(b, group.words, first, row_bytes / 8), later / 8 * row_bytes + 4 * vector * lanes);
         let ty = register_type(Element::I32, lanes);
         let words = |at: i64| b.bitcast(b.load(row, at, 4 * lanes), ty);
-        let raised = match later % 8 {
-            0 => b.shl(words(at), RAISED_BITS),
-            // A load that starts early has the byte on top already. Nothing need lie before the first word.
-            nibble if nibble % 2 == 1 && at + byte >= 3 => b.and(words(at + byte - 3), -1 << RAISED_BITS),
-            nibble => {
-                let high = b.and(b.shl(words(at), 4 - nibble % 2 * 4), 0xF0F0_F0F0u32 as i32);
-                let picks: Vec<i64> =
-                    (0..4 * lanes).map(|at| if at % 4 == 3 { at % 16 - 3 + byte } else { -1 }).collect();
-                let picks = b.lane_constants(&picks, Type::integer(8));
-                let name = if lanes == 16 { "llvm.x86.avx512.pshuf.b.512" } else { "llvm.x86.avx2.pshuf.b" };
-                b.bitcast(b.intrinsic(name, &[b.bitcast(high, picks.ty()), picks], picks.ty()), ty)
-            }
+        // A load that starts off the words has the nibble at one end of each lane, and needs only a mask or a shift.
+        let readable = row_bytes * if self.steps() % RAISED_STEPS == 0 { RAISED_STEPS / 8 } else { later / 8 + 1 };
+        let raised = match later % 2 {
+            0 if at + byte + 4 * lanes <= readable => b.shl(words(at + byte), RAISED_BITS),
+            1 if at + byte >= 3 => b.and(words(at + byte - 3), -1 << RAISED_BITS),
+            _ => b.and(b.shl(words(at), i64::from(RAISED_BITS) - later % 8 * 4), -1 << RAISED_BITS),
         };
         b.sitofp(raised, Element::F32.ty())
     }
