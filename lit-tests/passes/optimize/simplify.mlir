@@ -106,3 +106,17 @@ func.func @a_case_out_of_range_takes_the_last_branch(%x: tensor<f32>, %y: tensor
   %r = "stablehlo.case"(%i) ({ stablehlo.return %x : tensor<f32> }, { stablehlo.return %y : tensor<f32> }) : (tensor<i32>) -> tensor<f32>
   return %r : tensor<f32>
 }
+
+// CHECK-LABEL: @a_maximum_with_zero_is_not_negative
+// CHECK-DAG: %[[TRUE:.*]] = stablehlo.constant dense<true>
+// CHECK-DAG: %[[TEST:.*]] = stablehlo.compare GE, {{.*}} : (tensor<4xf32>
+// CHECK: return %[[TRUE]], %[[TEST]]
+func.func @a_maximum_with_zero_is_not_negative(%i: tensor<4xi32>, %x: tensor<4xf32>) -> (tensor<4xi1>, tensor<4xi1>) {
+  %zero = stablehlo.constant dense<0> : tensor<4xi32>
+  %j = stablehlo.maximum %i, %zero : tensor<4xi32>
+  %always = stablehlo.compare GE, %j, %zero : (tensor<4xi32>, tensor<4xi32>) -> tensor<4xi1>
+  %nought = stablehlo.constant dense<0.0> : tensor<4xf32>
+  %y = stablehlo.maximum %x, %nought : tensor<4xf32>
+  %unless_nan = stablehlo.compare GE, %y, %nought : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  return %always, %unless_nan : tensor<4xi1>, tensor<4xi1>
+}

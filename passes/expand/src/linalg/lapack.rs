@@ -184,7 +184,9 @@ impl Call {
     fn info(&self, failures: Value) -> Value {
         let (b, first) = (&self.b, first_set(&self.b, failures));
         let none = b.eq(first, b.like_int(first, failures.dims()[failures.rank() - 1]));
-        b.select(none, b.like_int(first, 0), b.add(first, b.like_int(first, 1)))
+        let zero = b.like_int(first, 0);
+        // The maximum shows that it is never negative, which JAX tests before it lets the whole result through.
+        b.max(b.select(none, zero, b.add(first, b.like_int(first, 1))), zero)
     }
 
     fn replace_with(&self, values: Vec<Value>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use hloc_common::updates::select_in_place;
 use hloc_dialects::ir::{Op, Shape, Value};
-use hloc_dialects::ops::{BinaryOp, Builder, Kind, UnaryOp, squeezed};
+use hloc_dialects::ops::{BinaryOp, Builder, Direction, Kind, UnaryOp, squeezed};
 
 use super::producer;
 
@@ -13,11 +13,22 @@ pub fn rewrite(b: &Builder, op: Op, kind: &Kind, shape: &Shape) -> Option<Value>
             .or_else(|| binary.is_commutative().then(|| self::binary(b, binary, x[1], x[0]))?),
         Kind::Unary(unary @ (UnaryOp::Neg | UnaryOp::Not)) => undone(x[0], unary),
         Kind::Select => select(b, x[0], x[1], x[2]).or_else(|| select_in_place(b, op)),
+        Kind::Compare { direction: Direction::Ge, .. } if is_zero(x[1]) && is_raised_to_zero(x[0]) => {
+            Some(b.full_int(shape, 1))
+        }
         Kind::Convert | Kind::BitcastConvert if x[0].element() == shape.element => Some(x[0]),
         Kind::Reduce { ref axes } => return reduce(b, op, axes, shape),
         _ => None,
     };
     simpler.or_else(|| kind.is_elementwise().then(|| before_broadcast(b, &x, kind, shape))?)
+}
+
+fn is_zero(x: Value) -> bool {
+    x.element().is_integer() && x.splat_int() == Some(0)
+}
+
+fn is_raised_to_zero(x: Value) -> bool {
+    matches!(producer(x), Some((op, Kind::Binary(BinaryOp::Max))) if op.operands().into_iter().any(is_zero))
 }
 
 /// The `y` of `x = op(y)`.
