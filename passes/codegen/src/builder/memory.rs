@@ -112,16 +112,21 @@ impl Code {
 
     /// Asks for a cache line that will soon be read. The address need not be valid.
     pub fn prefetch(&self, pointer: Pointer, offset: impl Arg) {
-        self.prefetch_to(pointer, offset, 3);
+        self.prefetch_to(pointer, offset, 3, false);
     }
 
     /// Like [`prefetch`](Self::prefetch), but only as far as the second-level cache.
     pub fn prefetch_far(&self, pointer: Pointer, offset: impl Arg) {
-        self.prefetch_to(pointer, offset, 2);
+        self.prefetch_to(pointer, offset, 2, false);
     }
 
-    fn prefetch_to(&self, pointer: Pointer, offset: impl Arg, locality: i32) {
-        let attrs = [("rw", Attr::int32(0)), ("hint", Attr::int32(locality)), ("cache", Attr::int32(1))];
+    /// Like [`prefetch`](Self::prefetch), but it also takes the line from other cores, as a store would have to.
+    pub fn claim(&self, pointer: Pointer, offset: impl Arg) {
+        self.prefetch_to(pointer, offset, 3, true);
+    }
+
+    fn prefetch_to(&self, pointer: Pointer, offset: impl Arg, locality: i32, writes: bool) {
+        let attrs = [("rw", Attr::int32(writes.into())), ("hint", Attr::int32(locality)), ("cache", Attr::int32(1))];
         self.op("llvm.intr.prefetch", &[self.offset(pointer, offset).address], &[], &attrs);
     }
 

@@ -6,7 +6,7 @@ pub(crate) mod access;
 mod contract;
 pub(crate) mod epilogue;
 mod pack;
-mod prefetch;
+pub mod prefetch;
 mod tile;
 mod transform;
 

@@ -7,10 +7,13 @@ use hloc_dialects::ir::Element;
 use super::elimination::{BLOCK, Elimination, PANEL};
 use super::matrix::{GROUP, Matrix, Space, round_up};
 use super::product::{Effect, Product, strip_size};
-use crate::formulas::{Complex, Number, Workspace};
+use crate::dense::prefetch::LINE_BYTES;
+use crate::formulas::{Complex, Number, Workspace, lanes_for};
 
 /// It works in blocks from this size on.
 const LEAST_BLOCKED_LU: i64 = 64;
+/// How early the rows of a swap are asked for. They lie anywhere, perhaps in another core's cache.
+const SWAPS_AHEAD: i64 = 2;
 
 /// What the entries under an LU pivot are divided by. Under a zero pivot they are all zero.
 pub fn pivot_divisor(pivot: Complex) -> Complex {
@@ -94,11 +97,7 @@ fn blocked_lu<'a>(space: Space<'a>, a: Matrix<'a>, factors: Matrix<'a>, swaps: M
     } else {
         in_turn();
     }
-    space.each_shared(f.int((steps - 1) / size), f.int(steps * steps / space.lanes), |number| {
-        let columns = number * size..(number + 1) * size;
-        blocks.swap(columns.end..f.int(steps), columns);
-    });
-    space.copy(factors, matrix);
+    blocks.copy_out(factors);
 }
 
 /// Each panel of `width` columns updates the rest of its block of `size`, and each block the rest of the matrix.
@@ -164,16 +163,58 @@ impl<'a> Blocks<'a> {
         });
     }
 
-    fn swap(self, steps: Range<Number<'a>>, columns: Range<Number<'a>>) {
-        self.space.f.each(steps.start, steps.end, |step| {
-            let best = self.swaps.get(0, step).re.cast(Element::I64);
-            self.space.f.when(best.ne(step), || swap_rows(self.space, self.matrix, [step, best], columns));
-        });
+    fn pivot_row(self, step: Number<'a>) -> Number<'a> {
+        self.swaps.get(0, step).re.cast(Element::I64)
     }
 
     fn update_beside(self, block: Number<'a>, columns: Range<Number<'a>>) {
-        self.swap(self.steps(block, self.size), columns.clone());
-        self.update(self.steps(block, self.size), columns);
+        let (Self { space, matrix, .. }, steps) = (self, self.steps(block, self.size));
+        space.f.each(steps.start, steps.end, |step| {
+            let best = self.pivot_row(step);
+            space.f.when(best.ne(step), || {
+                let later = (step + SWAPS_AHEAD).min(steps.end - 1);
+                let rows = [later, self.pivot_row(later)];
+                space.f.stride(columns.start, columns.end, LINE_BYTES / space.element.bytes(), |column| {
+                    rows.into_iter().for_each(|row| matrix.claim(row, column))
+                });
+                swap_rows(space, matrix, [step, best], columns.clone())
+            });
+        });
+        self.update(steps, columns);
+    }
+
+    /// A block's columns still lack the swaps of later blocks, so its rows are taken from where those would find them.
+    fn copy_out(self, factors: Matrix<'a>) {
+        let Self { space, matrix, rows, columns, size, .. } = self;
+        let (f, blocks) = (space.f, round_up(columns, size) / size);
+        let origins = space.workspace.array(Element::I32, blocks * rows);
+        f.each(0, blocks, |number| {
+            let own = origins.at(number * rows);
+            f.each(0, rows, |row| own.set(row, row.cast(Element::I32)));
+            f.each((number + 1) * size, rows.min(columns), |step| {
+                let best = self.pivot_row(step);
+                let [upper, lower] = [step, best].map(|row| own.get(row));
+                own.set(step, lower);
+                own.set(best, upper);
+            });
+        });
+        space.each_shared(f.int(rows), f.int(rows * columns), |row| {
+            let copy = |number: Number<'a>, length: i64| {
+                let [origin, next] =
+                    [row, (row + 1).min(rows - 1)].map(|row| origins.get(number * rows + row).cast(Element::I64));
+                let lanes = lanes_for(length, space.lanes);
+                f.tiles(length, lanes, |at| {
+                    let column = number * size + at;
+                    matrix.prefetch(next, column);
+                    factors.claim(row + 1, column);
+                    factors.set(row, column, matrix.load(origin, column, lanes));
+                });
+            };
+            f.each(0, columns / size, |number| copy(number, size));
+            if columns % size > 0 {
+                copy(f.int(columns / size), columns % size);
+            }
+        });
     }
 
     fn update(self, sources: Range<Number<'a>>, columns: Range<Number<'a>>) {

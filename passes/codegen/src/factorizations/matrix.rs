@@ -77,6 +77,18 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// Asks for an entry, which need not exist, that will soon be read.
+    pub fn prefetch(self, row: impl Operand<'a>, column: impl Operand<'a>) {
+        let offset = self.offset(row, column);
+        [self.re].into_iter().chain(self.im).for_each(|plane| plane.prefetch(offset));
+    }
+
+    /// Like [`prefetch`](Self::prefetch), for one that will be written.
+    pub fn claim(self, row: impl Operand<'a>, column: impl Operand<'a>) {
+        let offset = self.offset(row, column);
+        [self.re].into_iter().chain(self.im).for_each(|plane| plane.claim(offset));
+    }
+
     /// Copies as many rows and columns as both have.
     pub fn copy_from(self, source: Self) {
         if self.column_stride != 1 && self.row_stride == 1 {

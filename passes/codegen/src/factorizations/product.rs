@@ -160,7 +160,7 @@ impl<'a> Call<'a> {
             .map(|&line| self.left.at((line * self.strides[1] + terms.start * self.strides[2]).opaque()))
             .collect();
         let target = |line: Number<'a>| self.target.at(line * self.strides[0] + column);
-        lines.iter().for_each(|&line| target(line).prefetch(space.f.int(0)));
+        lines.iter().for_each(|&line| target(line).claim(space.f.int(0)));
         let sums: Vec<[_; 2]> = lines.iter().map(|_| [space.zeros().re; 2].map(Number::variable)).collect();
         let offset = space.f.int(0).variable();
         space.f.stride(0, (terms.end - terms.start) * space.tile(), space.tile(), |k| {

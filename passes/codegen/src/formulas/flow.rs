@@ -178,6 +178,10 @@ impl<'a> Array<'a> {
         self.f.code().prefetch(self.pointer(), offset.value);
     }
 
+    pub fn claim(self, offset: Number<'a>) {
+        self.f.code().claim(self.pointer(), offset.value);
+    }
+
     /// Stores a scalar or a vector.
     pub fn set(self, offset: impl Operand<'a>, x: Number<'a>) {
         debug_assert_eq!(x.element.bits(), self.element.bits());
