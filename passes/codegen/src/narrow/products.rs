@@ -12,11 +12,17 @@ fn as_parts(b: &Code, x: Value, bits: u32) -> Value {
 
 /// `x`, in a register as it is. LLVM would else regroup a chain of integer sums into a tree that spills.
 fn pinned(b: &Code, x: Value) -> Value {
-    if !b.target().is_x86() {
-        return x;
-    }
+    if b.target().is_x86() { through_register(b, x, &[]) } else { x }
+}
+
+/// `x` on x86, computed before any later load. LLVM would else read and decode so far ahead that it spills.
+pub fn finished(b: &Code, x: Value) -> Value {
+    through_register(b, x, &[("has_side_effects", Attr::unit())])
+}
+
+fn through_register(b: &Code, x: Value, more: &[(&'static str, Attr)]) -> Value {
     let attrs = [("asm_string", Attr::string("")), ("constraints", Attr::string("=v,0"))];
-    b.op("llvm.inline_asm", &[x], &[x.ty()], &attrs).result(0)
+    b.op("llvm.inline_asm", &[x], &[x.ty()], &[&attrs, more].concat()).result(0)
 }
 
 /// `pmaddwd`, or the same in plain ops.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::activations::Chunk;
 use super::columns::Panel;
-use super::products::widen_short_sums;
+use super::products::{finished, widen_short_sums};
 use super::runs::Runs;
 use super::weights::{Group, RAISED_STEPS};
 use super::{MOST_STEPS_AT_ONCE, Nest, Workspace};
@@ -176,8 +176,9 @@ impl Nest<'_> {
     ) -> Vec<Value> {
         let (product, tile, across) = (self.packing.product, starts.len(), starts.len() / rows.len());
         let from_codes = !matches!(source, Source::Decoded { .. });
+        let is_raised = matches!(source, Source::RaisedCodes);
         // A small tile would wait for its own multiply-adds, so its steps take turns among several sets of sums.
-        let wanted: usize = if self.packing.bits == 4 { 4 } else { 8 };
+        let wanted: usize = if self.packing.bits == 4 && !is_raised { 4 } else { 8 };
         let waits = self.has_few_rows() && matches!(product, Product::Float | Product::Quads);
         let turns = if waits { wanted.div_ceil(tile).next_power_of_two() } else { 1 };
         let unrolled = match (product, source) {
@@ -210,7 +211,8 @@ impl Nest<'_> {
                     .or_insert_with(|| b.splat(b.load(b.offset(rows[row], first), later, 1), self.lanes));
                 let sum = &mut sums[later as usize % turns * tile + at];
                 if product != Product::Short {
-                    *sum = self.multiply_add(b, x, w, *sum);
+                    let next = self.multiply_add(b, x, w, *sum);
+                    *sum = if is_raised { finished(b, next) } else { next };
                     continue;
                 }
                 let short = match shorts[at].take() {

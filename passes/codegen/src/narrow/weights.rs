@@ -127,12 +127,18 @@ impl Nest<'_> {
         let (row, at) = (step(b, group.words, first, row_bytes / 8), later / 8 * row_bytes + 4 * vector * lanes);
         let ty = register_type(Element::I32, lanes);
         let words = |at: i64| b.bitcast(b.load(row, at, 4 * lanes), ty);
-        // A load that starts off the words has the nibble at one end of each lane, and needs only a mask or a shift.
-        let readable = row_bytes * if self.steps() % RAISED_STEPS == 0 { RAISED_STEPS / 8 } else { later / 8 + 1 };
-        let raised = match later % 2 {
-            0 if at + byte + 4 * lanes <= readable => b.shl(words(at + byte), RAISED_BITS),
-            1 if at + byte >= 3 => b.and(words(at + byte - 3), -1 << RAISED_BITS),
-            _ => b.and(b.shl(words(at), i64::from(RAISED_BITS) - later % 8 * 4), -1 << RAISED_BITS),
+        let halves = |x: Value| b.bitcast(x, Type::vector(2 * lanes, Type::integer(16)));
+        // A load that starts off the words has a high nibble on top already, or a low one at the start of the upper half.
+        let (is_high, top) = (later % 2 == 1, -1 << RAISED_BITS);
+        let moved = at + byte - if is_high { 3 } else { 2 };
+        let rows = if self.steps() % RAISED_STEPS == 0 { RAISED_STEPS / 8 } else { later / 8 + 1 };
+        let raised = if moved < 0 || moved + 4 * lanes > rows * row_bytes {
+            b.and(b.shl(words(at), i64::from(RAISED_BITS) - later % 8 * 4), top)
+        } else if is_high {
+            b.and(words(moved), top)
+        } else {
+            // Unlike a shift, a product takes its operand from memory.
+            b.bitcast(b.mul(halves(words(moved)), halves(b.int(1 << RAISED_BITS, ty))), ty)
         };
         b.sitofp(raised, Element::F32.ty())
     }
