@@ -19,6 +19,8 @@ const HIDDEN_CYCLES: f64 = 24.0;
 const INSTRUCTIONS_PER_CYCLE: f64 = 3.0;
 /// What one more loop costs in each trip, with its start and its end.
 const LOOP_OPS: f64 = 4.0;
+/// What takes no longer than this after its loads is cheaper to make again than to store.
+const REMADE_CYCLES: f64 = 6.0;
 /// What a cut must save, since the model is rough.
 const LEAST_GAIN: f64 = 0.15;
 /// A core holds several trips of a shorter body.
@@ -89,17 +91,22 @@ impl Chain {
         if !OPS.contains(&body.len()) {
             return None;
         }
-        // Addresses, loads, and truths, which have no cheap form in memory, are made again by each loop that needs them.
+        // Addresses, loads, the first op or two on them, and truths, which have no cheap form in memory, are made again
+        // by each loop that needs them.
         let (mut ops, mut sources, mut behind) = (vec![], vec![], FxHashMap::<Value, Vec<usize>>::default());
         let sources_of = |op: Op, behind: &FxHashMap<Value, Vec<usize>>| {
             let all: FxHashSet<usize> = op.inputs().iter().filter_map(|x| behind.get(x)).flatten().copied().collect();
             Vec::from_iter(all)
         };
+        let mut cycles = FxHashMap::<Value, f64>::default();
         for op in body {
             let (own, ty) = (sources_of(op, &behind), op.result(0).ty());
             let computes =
                 ty.is_vector() && op.operand_count() > 0 && !matches!(op.name(), "llvm.load" | "llvm.shufflevector");
-            if (computes || !own.is_empty()) && element_of(op.result(0)).is_some_and(|it| it.bits() >= 8) {
+            let ahead: f64 = op.inputs().iter().filter_map(|x| cycles.get(x)).sum();
+            cycles.insert(op.result(0), ahead + if computes { latency(op).max(REMADE_CYCLES / 2.0) } else { 0.0 });
+            let is_costly = computes && cycles[&op.result(0)] > REMADE_CYCLES;
+            if (is_costly || !own.is_empty()) && element_of(op.result(0)).is_some_and(|it| it.bits() >= 8) {
                 behind.insert(op.result(0), vec![ops.len()]);
                 ops.push(op);
                 sources.push(own);
