@@ -20,7 +20,7 @@ const INSTRUCTIONS_PER_CYCLE: f64 = 3.0;
 /// What one more loop costs in each trip, with its start and its end.
 const LOOP_OPS: f64 = 4.0;
 /// What takes no longer than this after its loads is cheaper to make again than to store.
-const REMADE_CYCLES: f64 = 6.0;
+const REMADE_CYCLES: f64 = 4.0;
 /// What a cut must save, since the model is rough.
 const LEAST_GAIN: f64 = 0.15;
 /// A core holds several trips of a shorter body.
@@ -91,22 +91,17 @@ impl Chain {
         if !OPS.contains(&body.len()) {
             return None;
         }
-        // Addresses, loads, the first op or two on them, and truths, which have no cheap form in memory, are made again
-        // by each loop that needs them.
+        // Addresses, loads, and truths, which have no cheap form in memory, are made again by each loop that needs them.
         let (mut ops, mut sources, mut behind) = (vec![], vec![], FxHashMap::<Value, Vec<usize>>::default());
         let sources_of = |op: Op, behind: &FxHashMap<Value, Vec<usize>>| {
             let all: FxHashSet<usize> = op.inputs().iter().filter_map(|x| behind.get(x)).flatten().copied().collect();
             Vec::from_iter(all)
         };
-        let mut cycles = FxHashMap::<Value, f64>::default();
         for op in body {
             let (own, ty) = (sources_of(op, &behind), op.result(0).ty());
             let computes =
                 ty.is_vector() && op.operand_count() > 0 && !matches!(op.name(), "llvm.load" | "llvm.shufflevector");
-            let ahead: f64 = op.inputs().iter().filter_map(|x| cycles.get(x)).sum();
-            cycles.insert(op.result(0), ahead + if computes { latency(op).max(REMADE_CYCLES / 2.0) } else { 0.0 });
-            let is_costly = computes && cycles[&op.result(0)] > REMADE_CYCLES;
-            if (is_costly || !own.is_empty()) && element_of(op.result(0)).is_some_and(|it| it.bits() >= 8) {
+            if (computes || !own.is_empty()) && element_of(op.result(0)).is_some_and(|it| it.bits() >= 8) {
                 behind.insert(op.result(0), vec![ops.len()]);
                 ops.push(op);
                 sources.push(own);
@@ -130,7 +125,17 @@ impl Chain {
     }
 
     fn passed_on(&self, stage: Range<usize>) -> impl Iterator<Item = Value> {
-        self.outliving(stage).map(|at| self.ops[at].result(0))
+        self.outliving(stage).filter(|&at| self.cycles_from_loads(at) > REMADE_CYCLES).map(|at| self.ops[at].result(0))
+    }
+
+    /// It stops counting past [`REMADE_CYCLES`].
+    fn cycles_from_loads(&self, at: usize) -> f64 {
+        let (mut cycles, mut pending) = (0.0, vec![at]);
+        while let Some(at) = pending.pop().filter(|_| cycles <= REMADE_CYCLES) {
+            cycles += latency(self.ops[at]).max(1.0);
+            pending.extend(&self.sources[at]);
+        }
+        cycles
     }
 
     /// The cost, in ops, of each stage that begins at `first`.
