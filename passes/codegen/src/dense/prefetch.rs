@@ -55,13 +55,17 @@ impl Runs {
     }
 
     /// For runs that a tile meets one at each step: the streams with which tile number `tile` of `tiles` fetches its
-    /// share of the lines of each.
-    pub fn fetch_down(&self, b: &Code, tile: Value, tiles: i64) -> Vec<Stream> {
+    /// share of the lines of each. A tile with no share asks for its `present` runs, which costs nothing.
+    pub fn fetch_down(&self, b: &Code, tile: Value, tiles: i64, present: Pointer) -> Vec<Stream> {
         let bytes = self.start.element.bytes();
         let lines = ceil_div(self.length * bytes, LINE_BYTES);
         let share = ceil_div(lines, tiles).min(MOST_STREAMS);
-        let line = |index: i64| b.min(b.add(b.mul(tile, share), index), lines - 1);
         let last = b.offset(self.start.cast(Element::I8), self.length * bytes - 1);
-        (0..share).map(|index| (step(b, last, line(index), -LINE_BYTES), self.stride * bytes)).collect()
+        let start = |index: i64| {
+            let line = b.add(b.mul(tile, share), index);
+            let later = step(b, last, line, -LINE_BYTES);
+            Pointer { address: b.select(b.lt(line, lines), later.address, present.address), ..later }
+        };
+        (0..share).map(|index| (start(index), self.stride * bytes)).collect()
     }
 }

@@ -78,8 +78,10 @@ impl Nest<'_> {
             .filter_map(|(runs, tile, tiles)| Some(runs?.fetch(b, tile, tiles, steps)))
             .flatten()
             .collect();
-        for runs in [LHS, RHS].into_iter().filter_map(|side| self.next_steps(block, side)).filter(|_| steps.is_some()) {
-            streams.extend(runs.fetch_down(b, in_block, self.strips * tiles));
+        for (side, present) in [(LHS, lhs), (RHS, b.offset(block.buffers[RHS], column))] {
+            let runs = self.next_steps(block, side).filter(|_| steps.is_some());
+            streams
+                .extend(runs.into_iter().flat_map(|runs| runs.fetch_down(b, in_block, self.strips * tiles, present)));
         }
         streams.extend(self.fetch_short_rows(b, block, column, steps.is_some()));
         streams
