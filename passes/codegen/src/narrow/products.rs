@@ -15,7 +15,7 @@ fn pinned(b: &Code, x: Value) -> Value {
     if b.target().is_x86() { through_register(b, x, &[]) } else { x }
 }
 
-/// `x` on x86, computed before any later load. LLVM would else read and decode so far ahead that it spills.
+/// `x` on x86, computed in the order of these calls and before any later load. LLVM's own order can spill.
 pub fn finished(b: &Code, x: Value) -> Value {
     through_register(b, x, &[("has_side_effects", Attr::unit())])
 }

@@ -5,7 +5,7 @@ use hloc_dialects::ops::narrow::{LONG_RUN, SHORT_RUN};
 
 use super::Nest;
 use super::outliers::Survey;
-use super::products::{add_pairs, widen_short_sums};
+use super::products::{add_pairs, finished, widen_short_sums};
 use super::tile::Source;
 use super::weights::Group;
 use crate::builder::{Code, Pointer};
@@ -86,7 +86,10 @@ impl Runs<'_> {
                     sums.fill(b.bitcast(self.repeated(b, offsets, 2 * at), shorts));
                 }
                 let x = self.repeated(b, b.offset(row, first), later);
-                sums.iter_mut().zip(&codes).for_each(|(sum, &codes)| *sum = nest.multiply_add(b, x, codes, *sum));
+                // A row's products, then its additions: in another order, more additions take the multipliers' ports.
+                let products: Vec<Value> =
+                    codes.iter().map(|&codes| finished(b, nest.multiply_bytes(b, x, codes))).collect();
+                sums.iter_mut().zip(products).for_each(|(sum, product)| *sum = finished(b, b.add(*sum, product)));
             }
         }
         for (at, short) in (0..).step_by(nest.lanes as usize).zip(sums) {
