@@ -317,7 +317,8 @@ def test_whole_bytes_at_512_bits_with_the_instructions_in_halves() -> None:
     """For the first CPUs with AVX-512, which have no VNNI."""
     program = bytes_program(13)
     hloc("compile", write("program.mlir", program.text()), "--cpu", "skylake-avx512", "-o", "model.ll")
-    text = re.sub(r'call <[^>]*> asm "", "=v,0"\((<[^>]*> [^)]*)\).*', r"freeze \1", Path("model.ll").read_text())
+    empty_asm = r'call <[^>]*> asm (?:sideeffect )?"", "=v,0"\((<[^>]*> [^)]*)\).*'
+    text = re.sub(empty_asm, r"freeze \1", Path("model.ll").read_text())
     for name, half, lanes, source, result in [
         ("pmaddubs.w", "ub.sw", 32, "i8", "i16"),
         ("pmaddw.d", "wd", 16, "i16", "i32"),
