@@ -79,8 +79,12 @@ def test_small_weights_survive_beside_large_ones(form: str, right: str) -> None:
     stack, sizes = uneven(program, [3, *map(size.get, right)], [0, 1 + right.index("k"), 1 + right.index("l")])
     zero, third = (program.argument(np.array(n, np.int32)) for n in (0, 2))
     attributes = f"slice_sizes = {ints([1, *stack.shape[1:]])}"
-    layer = program.op("dynamic_slice", [program.constant(stack), third, zero, zero, zero], stack[2:], attributes)
-    for index, weights in [(2, program.reshape(layer, list(stack.shape[1:]))), (1, program.constant(stack[1]))]:
+    whole = program.constant(stack)
+    last = program.op("dynamic_slice", [whole, third, zero, zero, zero], stack[2:], attributes)
+    attributes = f"start_indices = {ints([1, 0, 0, 0])}, limit_indices = {ints([2, *stack.shape[1:]])}"
+    second = program.op("slice", [whole], stack[1:2], f"{attributes}, strides = {ints([1] * 4)}")
+    layers = [program.constant(stack[0]), *(program.reshape(layer, list(stack.shape[1:])) for layer in (second, last))]
+    for index, weights in enumerate(layers):
         x = program.numbers.randn(64, 5, 32).astype(np.float32) / np.einsum(f"{right}->lxk", sizes[index])
         program.results.append(program.dot(program.argument(x), "lmk", weights, right))
         turned = program.transpose(weights, [2, 1, 0])

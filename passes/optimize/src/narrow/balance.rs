@@ -9,7 +9,7 @@ use hloc_dialects::ops::contraction::{Axis, offsets};
 use hloc_dialects::ops::{Builder, Kind};
 
 use super::layout::Layout;
-use super::lookups::{rows_taken, take_rows};
+use super::lookups::{is_one_row, rows_taken, take_rows};
 
 /// A factor is this power of the size of its input's weights. A half would be best if all inputs were as large, and one
 /// if each added as much to the result.
@@ -40,6 +40,10 @@ pub fn readers(constant: Value) -> Option<Vec<Reader>> {
                     pending.push((at.op.result(0), layer, is_whole))
                 }
                 Kind::Reshape | Kind::Transpose { .. } => pending.push((at.op.result(0), layer, false)),
+                Kind::Slice(slice) if is_whole && is_one_row(&at.op.result(0).dims(), value) => {
+                    let layer = Builder::before(at.op).full_int(&Shape::scalar(Element::I64), slice.starts[0]);
+                    pending.push((at.op.result(0), Some(layer), false))
+                }
                 _ if is_whole && at.op.name() == op::DYNAMIC_SLICE => {
                     pending.push((at.op.result(0), Some(rows_taken(at.op)?), false))
                 }

@@ -11,11 +11,14 @@ use super::pack::Stored;
 /// Smaller tables save less than the code to unpack them takes.
 const LEAST_HALVED_BYTES: i64 = 1 << 14;
 
+pub fn is_one_row(sizes: &[i64], table: Value) -> bool {
+    sizes.len() > 1 && sizes[0] == 1 && sizes[1..] == table.dims()[1..]
+}
+
 /// The row numbers that `op` looks up in its first operand, if it takes whole rows and leaves them last.
 pub fn rows_taken(op: Op) -> Option<Value> {
-    let (table, is_whole) = (*op.operands().first()?, |sizes: &[i64]| {
-        sizes.len() > 1 && sizes[0] == 1 && sizes[1..] == op.operand(0).dims()[1..]
-    });
+    let table = *op.operands().first()?;
+    let is_whole = |sizes: &[i64]| is_one_row(sizes, table);
     match op.kind() {
         Kind::DynamicSlice { sizes } if is_whole(&sizes) => Some(op.operand(1)),
         Kind::Gather(gather) if is_whole(&gather.slice_sizes) && gather.start_index_map == [0] => {

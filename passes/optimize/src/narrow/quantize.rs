@@ -7,7 +7,8 @@
 //! ```
 //!
 //! A weight is a constant that a dot or a convolution multiplies, or whose rows are looked up. Its first such use says
-//! which of its axes are summed over, and scales are shared along those. 4-bit weights are [balanced](super::balance) first.
+//! which of its axes are summed over, and scales are shared along those. 4-bit weights are
+//! [balanced](super::balance) first.
 
 use hloc_common::dead::erase_if_dead;
 use hloc_dialects::ir::{Attr, Element, Literal, Op, Shape, Value};
