@@ -163,7 +163,7 @@ def test_sums_in_16_bits_never_overflow(cpu: str, rows: int) -> None:
     ]
 
 
-def bytes_program(rows: int) -> Narrow:
+def bytes_program(rows: int, depth: int = 96) -> Narrow:
     """Small activations take long runs, middling ones short runs, and large ones are widened. All have outliers."""
     program, random = Narrow(0), np.random.default_rng(rows)
     for spread, groups, dtype in [
@@ -173,12 +173,12 @@ def bytes_program(rows: int) -> Narrow:
         (30, 2, np.int8),
         (200, 1, np.uint8),
     ]:
-        x = random.normal(0, spread, (2, rows, groups, 96)).clip(-128, 127)
+        x = random.normal(0, spread, (2, rows, groups, depth)).clip(-128, 127)
         for _ in range(rows):
-            batch, row, at = random.integers([2, rows, 92])
+            batch, row, at = random.integers([2, rows, depth - 4])
             x[batch, row, -1, at : at + random.integers(1, 5)] = random.choice([-128, 127, 64, -65])
         # Some columns lie along a row, so that their sums are as large as the norms allow.
-        codes = random.normal(0, 35, (2, 72, groups, 96))
+        codes = random.normal(0, 35, (2, 72, groups, depth))
         codes[:, 0], codes[:, 1] = x[:, 0] * 45 / spread, x[:, -1] * -45 / spread
         codes[:, 2, :, :40], codes[:, 3, :, 50:60] = 127 * (spread < 20), -128
         codes = program.constant((codes.clip(-128, 127) + 128 * (dtype == np.uint8)).astype(dtype))
@@ -189,15 +189,18 @@ def bytes_program(rows: int) -> Narrow:
             x, codes = (program.convert(factor, np.float32) for factor in (x, codes))
             scales = program.spread([0.5, 1, -1], list(codes.data.shape), [1, 2], 1)
             codes = program.op("multiply", [codes, scales], codes.data * scales.data)
-        x, codes = (program.reshape(factor, [2, -1, groups * 96]) for factor in (x, codes))
+        x, codes = (program.reshape(factor, [2, -1, groups * depth]) for factor in (x, codes))
         program.results.append(program.dot(x, "amk", codes, "axk"))
     return program
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 sums in 16 bits")
-@pytest.mark.parametrize(("cpu", "rows"), [("x86-64-v2", 7), *(("x86-64-v3", rows) for rows in (1, 2, 6, 41))])
-def test_outliers_among_whole_bytes(cpu: str, rows: int) -> None:
-    bytes_program(rows).check("--cpu", cpu, "--guard", "--threads", "3")
+@pytest.mark.parametrize(
+    ("cpu", "rows", "depth"),
+    [("x86-64-v2", 7, 192), *(("x86-64-v3", *shape) for shape in [(1, 96), (2, 96), (6, 96), (9, 64), (41, 288)])],
+)
+def test_outliers_among_whole_bytes(cpu: str, rows: int, depth: int) -> None:
+    bytes_program(rows, depth).check("--cpu", cpu, "--guard", "--threads", "3")
     assert hloc("compile", "program.mlir", "--cpu", cpu, "-o", "program.o", "-vvv").stderr.count("product: Bytes") == 5
 
 
@@ -213,6 +216,19 @@ def test_runs_on_both_sides_of_their_limits(code: int) -> None:
     factors = [program.convert(it, np.int32) for it in (program.argument(x), program.constant(codes))]
     program.results.append(program.dot(factors[0], "mnk", factors[1], "xk"))
     program.check("--cpu", "x86-64-v3")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 sums in 16 bits")
+@pytest.mark.parametrize("pair", [(127, 127), (-128, -128), (127, -128), (65, 64), (-1, -128)])
+def test_a_run_of_nothing_but_outliers(pair: tuple[int, int]) -> None:
+    """The other activations are so small that the row is not widened."""
+    program, x = Narrow(0), np.ones((11, 2048), np.int8)
+    x[:, 96:160] = np.tile(pair, 32)
+    codes = program.numbers.randint(-20, 20, (24, 2048)).astype(np.int8)
+    codes[0, 96:160], codes[1, 96:160], codes[2, 96:160] = 127, -128, x[0, 96:160]
+    factors = [program.convert(it, np.int32) for it in (program.argument(x), program.constant(codes))]
+    program.results.append(program.dot(factors[0], "mk", factors[1], "xk"))
+    program.check("--cpu", "x86-64-v3", "--guard")
 
 
 @pytest.mark.parametrize("layouts", [["b01f", "o01i", "b01f"], ["bf01", "oi01", "bf01"]])

@@ -18,6 +18,7 @@ mod activations;
 mod columns;
 mod epilogue;
 mod outliers;
+mod pairs;
 mod products;
 mod runs;
 mod strips;

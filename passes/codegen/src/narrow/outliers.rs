@@ -12,72 +12,44 @@ use hloc_dialects::ops::contraction::{ceil_div, round_up};
 use hloc_dialects::ops::narrow::{LONG_RUN, Limits, MIDDLE_CODE, Product, SHORT_RUN};
 
 use super::activations::Chunk;
-use super::products::multiply_byte_pairs;
+use super::pairs::*;
+use super::tile::fold_steps;
 use super::{Nest, Workspace};
-use crate::builder::{Code, IntTest, Pointer, register_type};
+use crate::builder::{Code, Pointer, register_type};
 use crate::dense::access::step;
-use crate::formulas::Cursor;
 
 /// How much of their limits long runs, and short ones, may use on average and still save more than their outliers cost.
-const MOST_PERCENT: [i64; 2] = [38, 60];
+const MOST_PERCENT: [i64; 2] = [50, 70];
+/// Past this root mean square, too many pairs saturate, whatever the limits.
+const MOST_SIZE: i64 = 55;
+/// An outlier is a word of four activations, then its step and its row, each times the width of a panel.
+pub const STEP: i64 = 1;
+pub const ROW: i64 = 2;
+const OUTLIER_WORDS: i64 = 3;
 
 /// What was found out about one group of a strip. All are in words.
 #[derive(Clone, Copy)]
 pub struct Survey {
     /// The steps of a run, or 0 if the activations are widened.
     pub run: Pointer,
-    /// Of the row that has the most. The other rows are filled up with zeros.
     pub outlier_count: Pointer,
-    /// `[long run, row, short run]`. A long run has the offset of its second half.
-    pub offsets: Pointer,
-    /// `[number, row]`, each with four activations, and then the byte of the group's codes at which their step begins.
-    pub outliers: Pointer,
+    /// `[row, short run]`
+    offsets: Pointer,
+    short_runs: i64,
+    outliers: Pointer,
     /// In place of the outliers: `[long run, row, even or odd, step]`, with two activations in each word.
     pub widened: Pointer,
 }
 
-/// The signed bytes in the low and in the high halves of 16-bit lanes.
-fn halves(b: &Code, pairs: Value) -> [Value; 2] {
-    [b.ashr(b.shl(pairs, 8), 8), b.ashr(pairs, 8)]
-}
+impl Survey {
+    /// Of the run that begins at step `first`.
+    pub fn offset(&self, b: &Code, row: Value, first: Value) -> Pointer {
+        step(b, b.offset(self.offsets, b.udiv(first, SHORT_RUN)), row, self.short_runs)
+    }
 
-fn as_bytes(b: &Code, pairs: Value) -> Value {
-    b.bitcast(pairs, register_type(Element::I8, 4 * LONG_RUN))
-}
-
-fn sums(b: &Code, pairs: Value) -> Value {
-    let bytes = as_bytes(b, pairs);
-    multiply_byte_pairs(b, [b.int(1, bytes.ty()), bytes])
-}
-
-/// The unsigned sums of their squares. Those with -128 come out too large, which is safe.
-fn squares(b: &Code, pairs: Value) -> Value {
-    let bytes = as_bytes(b, pairs);
-    multiply_byte_pairs(b, [b.max(bytes, b.neg(bytes)); 2])
-}
-
-fn saturate(b: &Code, pairs: Value) -> Value {
-    b.icmp(IntTest::Ugt, b.add(sums(b, pairs), 128), 256)
-}
-
-fn as_words(b: &Code, pairs: Value) -> Value {
-    b.bitcast(pairs, register_type(Element::I32, LONG_RUN))
-}
-
-fn sum_halves(b: &Code, unsigned: Value) -> Value {
-    b.add(b.and(unsigned, 0xFFFF), b.lshr(unsigned, 16))
-}
-
-/// For each pair of a long run, the total of those in the same half of their steps, from the start of its own run.
-fn running(b: &Code, pairs: Value, is_long: Value, add: impl Fn(Value, Value) -> Value) -> Value {
-    let moved = |x: Value, from: &dyn Fn(i64) -> Option<i64>| {
-        let pick = |lane: i64| from(lane / 2).map_or(2 * LONG_RUN, |step| 2 * step + lane % 2) as i32;
-        b.shuffle(x, b.int(0, x.ty()), &(0..2 * LONG_RUN).map(pick).collect::<Vec<_>>())
-    };
-    let within = |x: Value, back: i64| add(x, moved(x, &|step| (step % SHORT_RUN >= back).then_some(step - back)));
-    let short = (0..SHORT_RUN.ilog2()).map(|power| 1 << power).fold(pairs, within);
-    let earlier = moved(short, &|step| (step >= SHORT_RUN).then_some(SHORT_RUN - 1));
-    add(short, b.and(earlier, b.sext(is_long, Type::integer(16))))
+    pub fn outlier(&self, b: &Code, number: Value) -> Pointer {
+        step(b, self.outliers, number, OUTLIER_WORDS)
+    }
 }
 
 impl Nest<'_> {
@@ -86,9 +58,10 @@ impl Nest<'_> {
         self.has_few_rows()
     }
 
-    /// Each step of a row can have two outliers.
+    /// Each step of a row can have two outliers, and one more entry is written but not counted.
     fn survey_words(&self) -> i64 {
-        round_up(2 + self.height * self.steps() / SHORT_RUN + 4 * self.height * self.steps(), 16) | 16
+        let steps = self.height * self.steps();
+        round_up(2 + steps / SHORT_RUN + OUTLIER_WORDS * (2 * steps + 1), 16) | 16
     }
 
     pub(super) fn survey_bytes(&self, rows: i64) -> i64 {
@@ -101,8 +74,16 @@ impl Nest<'_> {
     pub(super) fn survey(&self, b: &Code, first: Value, group: Value, workspace: &Workspace) -> Survey {
         let number = b.add(b.mul(b.udiv(first, self.height), self.groups), group);
         let run = step(b, workspace.surveys, number, self.survey_words());
-        let outliers = b.offset(run, 2 + self.height * self.steps() / SHORT_RUN);
-        Survey { run, outlier_count: b.offset(run, 1), offsets: b.offset(run, 2), outliers, widened: outliers }
+        let short_runs = self.steps() / SHORT_RUN;
+        let outliers = b.offset(run, 2 + self.height * short_runs);
+        Survey {
+            run,
+            outlier_count: b.offset(run, 1),
+            offsets: b.offset(run, 2),
+            short_runs,
+            outliers,
+            widened: outliers,
+        }
     }
 
     pub(super) fn survey_activations(&self, b: &Code, chunk: Chunk, workspace: &Workspace) {
@@ -173,6 +154,7 @@ impl Patch<'_> {
         let used = b.div(b.sum_lanes(totals[0]), b.sitofp(self.rows, Element::F32.ty()));
         let allowed = [b.extract(totals[1], 2), b.sum_lanes(b.subvector(totals[1], 0, 2))];
         let [long, short] = [0, 1].map(|at| b.le(used, b.mul(allowed[at], MOST_PERCENT[at] as f64 / 100.0)));
+        let short = b.and(short, b.le(used, (self.nest.group * MOST_SIZE.pow(2)) as f64));
         b.select(long, b.index(LONG_RUN), b.select(short, b.index(SHORT_RUN), 0))
     }
 
@@ -188,71 +170,68 @@ impl Patch<'_> {
         });
     }
 
+    /// The list first holds the long runs that are over their limits, and each entry then becomes one outlier. A branch
+    /// for each run would be mispredicted too often.
     fn set_outliers_aside(&self, b: &Code, is_long: Value) {
-        let most = b.fold_range((0, self.rows, 1), &[b.index(0)], |b, row, most| {
-            let count = b.fold_range((0, self.nest.steps(), LONG_RUN), &[b.index(0)], |b, first, count| {
-                let pairs = self.pairs(b, row, first);
-                let is_unsafe = b.any(b.or(saturate(b, pairs), self.overflow(b, pairs, first, is_long)));
-                let split = |b: &Code| self.split(b, (row, first), is_long, count[0]);
-                let kept = b.if_else(b.unlikely(is_unsafe), split, |_| vec![pairs, count[0]]);
-                let totals = running(b, sums(b, kept[0]), is_long, |x, y| b.add(x, y));
-                let offsets = as_words(b, b.mul(totals, -MIDDLE_CODE));
-                let to = step(b, self.survey.offsets, b.add(b.mul(b.udiv(first, LONG_RUN), self.nest.height), row), 2);
-                b.store(to, 0, b.shuffle(offsets, offsets, &[SHORT_RUN as i32 - 1, LONG_RUN as i32 - 1]));
-                vec![kept[1]]
-            });
-            let clear = |b: &Code, number: Value, row: Value| {
-                b.store(self.outlier(b, number, row), 0, b.bits(0, Element::I32, 2))
-            };
-            b.for_range(count[0], most[0], 1, |b, number| clear(b, number, row));
-            b.for_range(most[0], count[0], 1, |b, number| {
-                for other in (0..self.nest.height).map(|other| b.index(other)) {
-                    b.when(b.ne(other, row), |b| clear(b, number, other));
-                }
-            });
-            vec![b.max(most[0], count[0])]
-        });
-        b.store(self.survey.outlier_count, 0, b.trunc(most[0], Type::integer(32)));
-    }
-
-    /// Which of the `pairs` from step `first` come after their run has passed its limit.
-    fn overflow(&self, b: &Code, pairs: Value, first: Value, is_long: Value) -> Value {
-        let limits = b.load(self.limits(b, first), b.select(is_long, b.index(2), 0), 2);
-        let limits =
-            b.shuffle(limits, limits, &(0..LONG_RUN).map(|step| (step / SHORT_RUN) as i32).collect::<Vec<_>>());
-        let used = running(b, squares(b, pairs), is_long, |x, y| b.value("llvm.intr.uadd.sat", &[x, y], x.ty()));
-        b.icmp(IntTest::Ugt, used, b.bitcast(limits, pairs.ty()))
-    }
-
-    /// Leaves what is safe of a long run in its place, and lists the rest. Gives what is left, and the row's new count.
-    fn split(&self, b: &Code, (row, first): (Value, Value), is_long: Value, count: Value) -> Vec<Value> {
-        let pairs = self.pairs(b, row, first);
-        let saturating = b.select(saturate(b, pairs), b.and(pairs, -0x100), 0);
-        let pairs = b.xor(pairs, saturating);
-        let overflowing = b.select(self.overflow(b, pairs, first, is_long), pairs, 0);
-        let kept = b.xor(pairs, overflowing);
-        b.store(self.words(b, row, first).cast(Element::I16), 0, kept);
-        // The two kinds are listed apart, since together they could saturate again.
-        let list = |count: Value, part: Value| self.list(b, (row, first), as_words(b, part), count);
-        vec![kept, [saturating, overflowing].into_iter().fold(count, list)]
-    }
-
-    fn outlier(&self, b: &Code, number: Value, row: Value) -> Pointer {
-        step(b, self.survey.outliers, b.add(b.mul(number, self.nest.height), row), 2)
-    }
-
-    /// Appends those `words` of a long run that are not zero to the row's `count` outliers. Gives the new count.
-    fn list(&self, b: &Code, (row, first): (Value, Value), words: Value, count: Value) -> Value {
-        let append = |b: &Code, state: &[Value]| {
-            let (mask, count) = (state[0], state[1]);
-            let at = Cursor::new(b).flow().number(mask, Element::I64).count_zeros("cttz").value;
-            let (word, to) = (b.extract(words, at), self.outlier(b, count, row));
-            b.store(to, 0, word);
-            b.store(to, 1, b.trunc(b.mul(b.add(first, at), 4 * self.nest.packing.width), word.ty()));
-            self.correct(b, row, b.sum_lanes(b.sext(b.bitcast(word, register_type(Element::I8, 4)), word.ty())));
-            vec![b.and(mask, b.sub(mask, 1)), b.add(count, 1)]
+        let examine_all = |b: &Code, first: Value, steps: i64, count: &[Value]| {
+            let limits = self.run_limits(b, first, steps / LONG_RUN, is_long);
+            b.fold_range((0, self.rows, 1), count, |b, row, count| {
+                let runs = (0..steps).step_by(LONG_RUN as usize).map(|later| self.pairs(b, row, b.add(first, later)));
+                vec![self.examine(b, (row, first), &runs.collect::<Vec<_>>(), (limits, is_long), count[0])]
+            })
         };
-        let mask = b.zext(b.bitcast(b.ne(words, 0), Type::integer(LONG_RUN as u32)), count.ty());
-        b.while_loop(&[mask, count], |b, state| b.ne(state[0], 0), append)[1]
+        let count = fold_steps(b, self.nest.steps(), RUNS_AT_ONCE * LONG_RUN, &[b.index(0)], &examine_all)[0];
+        let take =
+            |b: &Code, state: &[Value]| vec![b.add(state[0], 1), self.take_outlier(b, state[0], is_long, state[1])];
+        let count = b.while_loop(&[b.index(0), count], |b, state| b.lt(state[0], state[1]), take)[1];
+        b.store(self.survey.outlier_count, 0, b.trunc(count, Type::integer(32)));
+    }
+
+    /// Of so many long `runs` from step `first`, in the order of [`totals`].
+    fn run_limits(&self, b: &Code, first: Value, runs: i64, is_long: Value) -> Value {
+        let start = b.offset(self.limits(b, first), b.select(is_long, b.index(2), 0));
+        let each = (0..RUNS_AT_ONCE).map(|run| b.load(start, run.min(runs - 1) * Limits::WORDS, 2));
+        let all = b.concatenate(&each.collect::<Vec<_>>());
+        b.bitcast(b.shuffle(all, all, &[0, 2, 4, 6, 1, 3, 5, 7]), register_type(Element::I16, 2 * LONG_RUN))
+    }
+
+    /// Stores the offsets of the long `runs` from step `first`, and lists those that are over their limits after `count`
+    /// entries. Gives the new count.
+    fn examine(
+        &self,
+        b: &Code,
+        (row, first): (Value, Value),
+        runs: &[Value],
+        (limits, is_long): (Value, Value),
+        count: Value,
+    ) -> Value {
+        let sums: Vec<Value> = runs.iter().map(|&pairs| sums(b, pairs)).collect();
+        let offsets = as_words(b, b.mul(totals(b, &sums, is_long, |x, y| b.add(x, y)), -MIDDLE_CODE));
+        let in_order = b.shuffle(offsets, offsets, &[0, 4, 1, 5, 2, 6, 3, 7][..2 * runs.len()]);
+        b.store(self.survey.offset(b, row, first), 0, in_order);
+
+        let over = b.zext(b.bitcast(over_limits(b, runs, limits, is_long), Type::integer(16)), count.ty());
+        (0..runs.len() as i64).fold(count, |count, run| {
+            let entry = self.survey.outlier(b, count);
+            b.store(entry, STEP, b.trunc(b.add(first, run * LONG_RUN), Type::integer(32)));
+            b.store(entry, ROW, b.trunc(row, Type::integer(32)));
+            let own_totals = (0b11 | 0b11 << (2 * RUNS_AT_ONCE)) << (2 * run);
+            b.add(count, b.zext(b.ne(b.and(over, own_totals), 0), count.ty()))
+        })
+    }
+
+    /// Turns entry `number` into an outlier of its run, and examines the rest of that again.
+    fn take_outlier(&self, b: &Code, number: Value, is_long: Value, count: Value) -> Value {
+        let entry = self.survey.outlier(b, number);
+        let [row, first] = [ROW, STEP].map(|field| b.zext(b.load(entry, field, 1), count.ty()));
+        let (pairs, limits) = (self.pairs(b, row, first), self.run_limits(b, first, 1, is_long));
+        let Split { kept, step, word } = split(b, pairs, limits, is_long);
+        b.store(self.words(b, row, first).cast(Element::I16), 0, kept);
+        b.store(entry, 0, word);
+        for (field, at) in [(STEP, b.add(b.trunc(first, word.ty()), step)), (ROW, b.trunc(row, word.ty()))] {
+            b.store(entry, field, b.mul(at, self.nest.packing.width));
+        }
+        self.correct(b, row, b.sum_lanes(b.sext(b.bitcast(word, register_type(Element::I8, 4)), word.ty())));
+        self.examine(b, (row, first), &[kept], (limits, is_long), count)
     }
 }

@@ -3,11 +3,11 @@
 use hloc_dialects::ir::{Element, Type, Value};
 use hloc_dialects::ops::narrow::{LONG_RUN, SHORT_RUN};
 
-use super::Nest;
-use super::outliers::Survey;
+use super::outliers::{ROW, STEP, Survey};
 use super::products::{add_pairs, finished, widen_short_sums};
 use super::tile::Source;
 use super::weights::Group;
+use super::{Nest, Workspace};
 use crate::builder::{Code, Pointer};
 use crate::dense::access::step;
 
@@ -22,18 +22,22 @@ pub struct Runs<'a> {
 
 impl Runs<'_> {
     /// Adds the group's products to `starts`, which has a vector for each row and vector of columns.
-    pub fn sum(&self, b: &Code, starts: &[Value]) -> Vec<Value> {
+    pub fn sum(&self, b: &Code, starts: &[Value], workspace: &Workspace) -> Vec<Value> {
         if self.nest.always_widens() {
             return self.sum_widened(b, starts);
         }
         let lanes = self.nest.lanes;
-        // The registers are full of sums in 16 bits, so those in 32 wait in memory.
-        let totals = b.stack(Element::I32, starts.len() as i64 * lanes);
+        // The registers are full of sums in 16 bits, so those in 32 wait in memory: a lone group's where they end up.
+        let totals = match self.nest.groups {
+            1 => workspace.sums.cast(Element::I32),
+            _ => b.stack(Element::I32, starts.len() as i64 * lanes),
+        };
         let keep = |b: &Code, sums: &[Value]| (0..).zip(sums).for_each(|(at, &sum)| b.store(totals, at * lanes, sum));
         let run = b.zext(b.load(self.survey.run, 0, 1), Type::integer(64));
         b.when(b.eq(run, 0), |b| keep(b, &self.sum_widened(b, starts)));
         b.when(b.ne(run, 0), |b| {
-            keep(b, &self.add_outliers(b, starts));
+            keep(b, starts);
+            self.add_outliers(b, totals);
             for length in [SHORT_RUN, LONG_RUN] {
                 let add_runs = |b: &Code| {
                     b.for_range(0, self.nest.steps(), length, |b, first| self.add_run(b, first, length, totals))
@@ -56,26 +60,22 @@ impl Runs<'_> {
         b.splat(b.load(words, at, 1), self.nest.lanes)
     }
 
-    fn add_outliers(&self, b: &Code, starts: &[Value]) -> Vec<Value> {
+    fn add_outliers(&self, b: &Code, totals: Pointer) {
         let (nest, word) = (self.nest, |b: &Code, at: Pointer| b.zext(b.load(at, 0, 1), Type::integer(64)));
-        b.fold_range((0, word(b, self.survey.outlier_count), 1), starts, |b, number, sums| {
-            let mut sums = sums.to_vec();
-            for (row, sums) in (0..).zip(sums.chunks_mut(self.across() as usize)) {
-                let outlier = b.offset(step(b, self.survey.outliers, number, 2 * nest.height), 2 * row);
-                let (x, place) = (self.repeated(b, outlier, 0), word(b, b.offset(outlier, 1)));
-                let codes = b.offset(self.panels[0].words, place).cast(Element::I32);
-                for (at, sum) in (0..).step_by(nest.lanes as usize).zip(sums) {
-                    *sum = widen_short_sums(b, nest.multiply_bytes(b, x, b.load(codes, at, nest.lanes)), *sum);
-                }
+        b.repeat(word(b, self.survey.outlier_count), |b, number| {
+            let outlier = self.survey.outlier(b, number);
+            let x = self.repeated(b, outlier, 0);
+            let [codes, totals] = [(self.panels[0].words.cast(Element::I32), STEP), (totals, ROW)]
+                .map(|(start, field)| b.offset(start, word(b, b.offset(outlier, field))));
+            for at in (0..nest.packing.width).step_by(nest.lanes as usize) {
+                let products = nest.multiply_bytes(b, x, b.load(codes, at, nest.lanes));
+                b.store(totals, at, widen_short_sums(b, products, b.load(totals, at, nest.lanes)));
             }
-            sums
-        })
+        });
     }
 
     fn add_run(&self, b: &Code, first: Value, length: i64, totals: Pointer) {
         let (nest, across) = (self.nest, self.across() as usize);
-        let half = if length == LONG_RUN { b.index(1) } else { b.urem(b.udiv(first, SHORT_RUN), 2) };
-        let offsets = b.offset(step(b, self.survey.offsets, b.udiv(first, LONG_RUN), 2 * nest.height), half);
         let shorts = Type::vector(2 * nest.lanes, Type::integer(16));
         let mut sums = vec![b.int(0, shorts); self.rows.len() * across];
         nest.fetch_for_steps(b, (self.source, self.panels), first, length);
@@ -83,7 +83,7 @@ impl Runs<'_> {
             let codes = self.codes(b, (first, later));
             for ((at, &row), sums) in (0..).zip(self.rows).zip(sums.chunks_mut(across)) {
                 if later == 0 {
-                    sums.fill(b.bitcast(self.repeated(b, offsets, 2 * at), shorts));
+                    sums.fill(b.bitcast(self.repeated(b, self.survey.offset(b, b.index(at), first), 0), shorts));
                 }
                 let x = self.repeated(b, b.offset(row, first), later);
                 // A row's products, then its additions: in another order, more additions take the multipliers' ports.

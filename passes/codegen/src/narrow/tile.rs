@@ -99,7 +99,7 @@ impl Nest<'_> {
             let starts = if starts_last { zeros } else { starts() };
             let sums = if self.packing.product == Product::Bytes {
                 let survey = self.survey(b, first, number, workspace);
-                Runs { nest: self, rows: &activations, survey, source, panels: &current }.sum(b, &starts)
+                Runs { nest: self, rows: &activations, survey, source, panels: &current }.sum(b, &starts, workspace)
             } else {
                 self.sum_steps(b, steps, &activations, (source, &current), &starts)
             };
