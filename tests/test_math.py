@@ -220,6 +220,27 @@ def test_conversions(cpu):
         np.testing.assert_array_equal(got, want)
 
 
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize(("dtype", "name"), [(np.float32, "f32"), (np.float64, "f64")])
+@pytest.mark.usefixtures("in_empty_folder")
+def test_rounding_into_small_integers(cpu, dtype, name):
+    targets = {"i8": np.int8, "ui8": np.uint8, "i16": np.int16, "ui16": np.uint16}
+    ties = (np.add.outer([0, 128, -128, 256, 32768, -32768, 65536], np.arange(-3, 3)) + 0.5).astype(dtype).ravel()
+    x = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, 2 * ties), [*SPECIAL, 3e7, -1e30]]).astype(
+        dtype
+    )
+    for target, info in zip(targets, map(np.iinfo, targets.values())):
+        source, to = (f"tensor<{len(x)}x{element}>" for element in (name, target))
+        module = f"""
+        func.func @main(%x: {source}) -> {to} {{
+          %0 = stablehlo.round_nearest_even %x : {source}
+          %1 = stablehlo.convert %0 : ({source}) -> {to}
+          return %1 : {to}
+        }}"""
+        [got] = evaluate(write("f.mlir", module), [x], "--cpu", cpu)
+        np.testing.assert_array_equal(got, np.nan_to_num(np.rint(x)).clip(info.min, info.max))
+
+
 @pytest.mark.parametrize(("dtype", "name"), [(np.float32, "f32"), (np.float64, "f64")])
 @pytest.mark.parametrize("start", [-np.inf, 0.25, -np.nan])
 @pytest.mark.usefixtures("in_empty_folder")

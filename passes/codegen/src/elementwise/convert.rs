@@ -3,6 +3,7 @@
 
 use hloc_dialects::ir::Element;
 
+use super::float::Nearest;
 use crate::formulas::Number;
 
 pub fn convert(x: Number, to: Element) -> Number {
@@ -18,17 +19,22 @@ pub fn convert(x: Number, to: Element) -> Number {
     }
 }
 
-fn saturate(x: Number, to: Element) -> Number {
+fn saturate<'a>(x: Number<'a>, to: Element) -> Number<'a> {
     let value_bits = to.bits() as i32 - i32::from(to.is_signed());
     let limit = 2f64.powi(value_bits);
     let least = if to.is_signed() { -limit } else { 0.0 };
     let largest = (u64::MAX >> (64 - value_bits)) as i64;
-    let inside = x.is_nan().select(x.like(0.0), x).at_least(least);
+    let inside = |x: Number<'a>| x.is_nan().select(x.like(0.0), x).at_least(least);
     if to.bits() < 32 {
         // Only 32-bit signed conversions have vector instructions everywhere. The largest value is exact as a float.
-        return inside.at_most(limit - 1.0).cast(Element::I32).cast(to);
+        let Some(rounding) = x.value.made_by("llvm.intr.rint") else {
+            return inside(x).at_most(limit - 1.0).cast(Element::I32).cast(to);
+        };
+        // The limits are whole, so rounding can come last, where one addition also converts.
+        let unrounded = inside(x.with(rounding.operand(0))).at_most(limit - 1.0);
+        return Nearest::to_product(unrounded, 1.0, 0).low_bits.cast(to);
     }
-    let whole = inside.cast(to);
+    let whole = inside(x).cast(to);
     x.ge(limit).select(whole.like(largest), whole)
 }
 
