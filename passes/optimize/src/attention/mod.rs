@@ -77,7 +77,9 @@ impl Softmax {
         let exp = self.weights.defining_op().expect("an exponential");
         let (b, exponent) = (Builder::before(exp), exp.operand(0));
         let (least, zero) = (b.like(exponent, self.least_exponent()), b.zeros(exponent));
-        self.weights = b.select(b.lt(exponent, least), zero, b.exp(b.clamp(least, exponent, zero)));
+        // No exponent is positive. A bound makes `exp` cheaper, and one of 1 has no signed zeros to tell apart.
+        let bounded = b.clamp(least, exponent, b.like(exponent, 1.0));
+        self.weights = b.select(b.lt(exponent, least), zero, b.exp(bounded));
         exp.replace_with(&[self.weights]);
     }
 
