@@ -128,6 +128,33 @@ def test_tasks_run_in_the_callers_floating_point_mode():
     run("./main")
 
 
+def test_a_rounding_and_its_integer_agree_in_every_mode():
+    module = """
+    func.func @main(%x: tensor<99xf32>) -> (tensor<99xf32>, tensor<99xi8>) {
+      %0 = stablehlo.round_nearest_even %x : tensor<99xf32>
+      %1 = stablehlo.convert %0 : (tensor<99xf32>) -> tensor<99xi8>
+      return %0, %1 : tensor<99xf32>, tensor<99xi8>
+    }"""
+    hloc("compile", write("model.mlir", module), "-o", "model.o", "--header", "model.h")
+    source = """
+    #include <fenv.h>
+    #include "model.h"
+    int main(void) {
+      float x[99], rounded[99];
+      int8_t integers[99];
+      int modes[] = {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}, differ = 0;
+      for (int i = 0; i < 99; i++) x[i] = 0.25f * i - 12;
+      for (int mode = 0; mode < 4; mode++) {
+        fesetround(modes[mode]);
+        model_run(x, rounded, integers, 0, 0);
+        for (int i = 0; i < 99; i++) differ |= rounded[i] != integers[i];
+      }
+      return differ;
+    }"""
+    run("cc", write("main.c", source), "model.o", "-lm", "-o", "main")
+    run("./main")
+
+
 def machine(*flags):
     return json.loads(hloc("inspect", write("f.mlir", SQUARE), "--json", *flags).stdout)["machine"]
 

@@ -3,7 +3,6 @@
 
 use hloc_dialects::ir::Element;
 
-use super::float::Nearest;
 use crate::formulas::Number;
 
 pub fn convert(x: Number, to: Element) -> Number {
@@ -27,12 +26,11 @@ fn saturate<'a>(x: Number<'a>, to: Element) -> Number<'a> {
     let inside = |x: Number<'a>| x.is_nan().select(x.like(0.0), x).at_least(least);
     if to.bits() < 32 {
         // Only 32-bit signed conversions have vector instructions everywhere. The largest value is exact as a float.
-        let Some(rounding) = x.value.made_by("llvm.intr.rint") else {
+        let Some(rounding) = x.value.made_by("llvm.intr.rint").filter(|_| x.rounds_as_it_converts()) else {
             return inside(x).at_most(limit - 1.0).cast(Element::I32).cast(to);
         };
-        // The limits are whole, so rounding can come last, where one addition also converts.
-        let unrounded = inside(x.with(rounding.operand(0))).at_most(limit - 1.0);
-        return Nearest::to_product(unrounded, 1.0, 0).low_bits.cast(to);
+        // The limits are whole, so rounding can come last.
+        return inside(x.with(rounding.operand(0))).at_most(limit - 1.0).round_to_integer().cast(to);
     }
     let whole = inside(x).cast(to);
     x.ge(limit).select(whole.like(largest), whole)

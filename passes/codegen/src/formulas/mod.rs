@@ -228,6 +228,16 @@ impl<'a> Number<'a> {
         self.f.target().is_aarch64() || self.f.target().has_feature("f16c")
     }
 
+    pub fn rounds_as_it_converts(self) -> bool {
+        self.is_single() && self.f.target().is_x86() && self.f.target().vector_bits > 0
+    }
+
+    /// To an `i32`, in the same mode as `rint`.
+    pub fn round_to_integer(self) -> Self {
+        let integers = register_type(Element::I32, self.lanes);
+        self.retyped(self.code().intrinsic("llvm.lrint", &[self.value], integers), Element::I32)
+    }
+
     pub fn narrow_to_half(self) -> Self {
         self.with(self.code().fptrunc(self.value, Element::F16.ty())).bitcast(Element::U16)
     }
